@@ -1,0 +1,1 @@
+"""Dynamic auctions in which a seller learns a VCG mechanism online."""

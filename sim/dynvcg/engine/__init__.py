@@ -1,0 +1,1 @@
+"""One run: wiring the roles, progress, checkpoints and the choice of backend."""

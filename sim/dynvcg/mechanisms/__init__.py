@@ -1,0 +1,1 @@
+"""Offline VCG, IHMDP-VCG and its variants."""

@@ -1,0 +1,81 @@
+"""What the seller asks of a mechanism, and all that she tells it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import ClassVar, NamedTuple
+
+from dynvcg.model.market import Auction, Floats, Ints
+from dynvcg.plugins.base import Pluggable
+
+
+@dataclass(frozen=True, eq=False)
+class SellerView:
+    """What the seller knows before the first round."""
+
+    auction: Auction
+    alpha: float  # no transition is less likely than this
+    seller_rewards: Floats  # [S, A]
+
+
+@dataclass(frozen=True, eq=False)
+class Disclosure:
+    """What only an offline mechanism is told."""
+
+    kernel: Floats  # [S, A, S]
+    reports: Floats  # [n, S, A]: the table that each bidder reported
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """All that the seller has gathered by the end of an episode. Read it; don't keep it."""
+
+    episode: int  # the one just ended, from 1
+    rounds: int
+    transitions: Ints  # [S, A, S]: times that s' followed (s, a)
+    bid_counts: Ints  # [n, S, A]: bids counted so far, missed ones among them
+    bid_sums: Floats  # [n, S, A]: their total, in the user's units
+
+
+class Phases(NamedTuple):
+    """The lengths of an episode's two phases, in rounds."""
+
+    mixing: int  # free of charge
+    stationary: int  # priced; at least 1
+
+
+@dataclass(frozen=True, eq=False)
+class Terms:
+    """The allocation policy and prices for one episode."""
+
+    policy: Floats  # [S, A]: π(a | s)
+    prices: Floats  # [n] flat, or [n, S, A] by state and allocation
+    # Figures for the episode table: kernel_width, reward_width, delta, restarts, fallbacks...
+    notes: Mapping[str, float] = field(default_factory=dict)
+
+
+class Mechanism(Pluggable, ABC):
+    """Sets the terms of each episode. Its constructor's parameters are its scenario keys."""
+
+    kind = "mechanism"
+    homes = ("dynvcg.mechanisms.builtin",)
+    offline: ClassVar[bool] = False  # whether it gets a Disclosure
+
+    @abstractmethod
+    def prepare(self, view: SellerView) -> None:
+        """Called first. Raises InputError if the settings can't work in this market."""
+
+    @abstractmethod
+    def phases(self, episode: int, start: int) -> Phases:
+        """The lengths of an episode (from 1) that follows `start` rounds.
+
+        The seller asks ahead of time, so the answer can't depend on any evidence.
+        """
+
+    @abstractmethod
+    def first_terms(self, disclosure: Disclosure | None) -> Terms:
+        """The terms of the first episode."""
+
+    @abstractmethod
+    def update(self, evidence: Evidence) -> Terms:
+        """The terms of the next episode."""

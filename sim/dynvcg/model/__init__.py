@@ -1,0 +1,1 @@
+"""The market as a Markov decision process, and how to draw from it."""

@@ -1,0 +1,53 @@
+"""The auction as an average-reward MDP with S states, A allocations and n bidders.
+
+A *pair* is a state and an allocation, numbered `state * A + allocation`.
+"""
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.float64]
+Ints: TypeAlias = NDArray[np.integer]
+Bools: TypeAlias = NDArray[np.bool_]
+Noise: TypeAlias = Literal["none", "bernoulli", "uniform"]
+
+
+@dataclass(frozen=True, eq=False)
+class Auction:
+    """The facts that every role knows."""
+
+    states: tuple[str, ...]
+    actions: tuple[str, ...]
+    bidders: tuple[str, ...]
+    value_range: tuple[float, float] = (0.0, 1.0)
+    # [n, A]: each bidder's bundle under each allocation, numbered per bidder from 1; 0 is nothing.
+    # Where given, her value depends only on the state and her bundle, and is 0 for nothing.
+    receives: Ints | None = None
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """(S, A)"""
+        return len(self.states), len(self.actions)
+
+    @property
+    def span(self) -> float:
+        """The width of the value range."""
+        return self.value_range[1] - self.value_range[0]
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """The whole truth about a market, which only the driver holds."""
+
+    auction: Auction
+    kernel: Floats  # [S, A, S]: P(s' | s, a)
+    seller_rewards: Floats  # [S, A]: r_0
+    rewards: Floats  # [n, S, A]: the bidders' mean values
+
+    @property
+    def alpha(self) -> float:
+        """The smallest transition probability."""
+        return float(self.kernel.min())

@@ -1,0 +1,1 @@
+"""The linear programme over occupancy measures."""

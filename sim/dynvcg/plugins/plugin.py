@@ -1,0 +1,186 @@
+"""A chosen class in a form that travels, and that every process builds afresh."""
+
+import copy
+import hashlib
+import importlib
+import io
+import pickle
+import sys
+import sysconfig
+import tempfile
+import traceback
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cache, reduce
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+from typing import Any, Generic, TypeVar
+
+import cloudpickle
+
+from dynvcg.errors import InputError, did_you_mean
+
+T = TypeVar("T", covariant=True)
+_PACKAGE = Path(__file__).parents[1]
+
+
+@dataclass(frozen=True)
+class Installed:
+    """A class that every node can import."""
+
+    module: str
+    name: str
+
+    def load(self) -> Any:
+        return _member(import_module(self.module), self.name)
+
+
+@dataclass(frozen=True)
+class Pickled:
+    """A class given as an object, as from a script or notebook. It travels by value."""
+
+    data: bytes
+
+    @classmethod
+    def of(cls, target: type) -> "Pickled":
+        already = cloudpickle.list_registry_pickle_by_value()
+        own = [
+            module
+            for name, module in list(sys.modules.items())
+            if type(module) is ModuleType
+            and module.__name__ == name
+            and name not in already
+            and is_users_own(vars(module).get("__file__"))
+        ]
+        for module in own:
+            cloudpickle.register_pickle_by_value(module)
+        try:
+            return cls(cloudpickle.dumps(target))
+        finally:
+            for module in own:
+                cloudpickle.unregister_pickle_by_value(module)
+
+    def load(self) -> Any:
+        return loads_afresh(self.data)
+
+
+@dataclass(frozen=True)
+class Sources:
+    """A class in the user's own files. They travel with it."""
+
+    root: Path
+    files: Mapping[str, bytes]  # by path below the root; the first holds the class
+    module: str
+    name: str
+
+    def changed(self) -> list[Path]:
+        """The files that are no longer on this disk as they were."""
+        paths = {self.root / name: content for name, content in self.files.items()}
+        return [path for path, old in paths.items() if not path.is_file() or path.read_bytes() != old]
+
+    def load(self) -> Any:
+        """Run the files anew, so that no state of a class or module outlives a bidder."""
+        root = self.unpacked()
+        tops = {Path(name).parts[0].removesuffix(".py") for name in self.files if name[-3:] == ".py"}
+        hidden = _forget(tops)
+        sys.path.insert(0, str(root))
+        wrote, sys.dont_write_bytecode = sys.dont_write_bytecode, True  # it misses quick edits
+        try:
+            importlib.invalidate_caches()
+            return _member(import_module(self.module), self.name)
+        finally:
+            sys.dont_write_bytecode = wrote
+            sys.path.remove(str(root))
+            _forget(tops)
+            sys.modules.update(hidden)
+
+    def unpacked(self) -> Path:
+        """A folder with the files, which imports inside functions will find too."""
+        root = self.root
+        if self.changed():
+            root = Path(_scratch().name, hashlib.sha256(repr(self.files).encode()).hexdigest())
+            for name, content in self.files.items():
+                (root / name).parent.mkdir(parents=True, exist_ok=True)
+                (root / name).write_bytes(content)
+        if str(root) not in sys.path:
+            sys.path.append(str(root))
+        return root
+
+
+Code = Installed | Pickled | Sources
+
+
+@dataclass(frozen=True)
+class Plugin(Generic[T]):
+    """A class and its checked settings, some of which may be plugins in turn."""
+
+    label: str
+    code: Code
+    settings: Mapping[str, Any]
+
+    def build(self) -> T:
+        settings = {
+            key: value.build() if isinstance(value, Plugin) else copy.deepcopy(value)
+            for key, value in self.settings.items()
+        }
+        instance: T = self.code.load()(**settings)
+        return instance
+
+    def sources(self) -> Iterator[Sources]:
+        """The user's files behind this plugin and its parts."""
+        if isinstance(self.code, Sources):
+            yield self.code
+        for value in self.settings.values():
+            if isinstance(value, Plugin):
+                yield from value.sources()
+
+
+def loads_afresh(data: bytes) -> Any:
+    """Unpickle, making new classes where cloudpickle would reuse those of this process."""
+
+    class Unpickler(pickle.Unpickler):
+        def find_class(self, module: str, name: str) -> Any:
+            found = super().find_class(module, name)
+            if name == "_make_skeleton_class":  # its fifth argument is the tracking id
+                return lambda *args: found(*args[:4], None, *args[5:])
+            return found
+
+    return Unpickler(io.BytesIO(data)).load()
+
+
+@cache
+def is_users_own(file: str | None) -> bool:
+    """Whether a module's file is neither Python's, an installed package's nor dynvcg's."""
+    if not file or not file.endswith(".py"):
+        return False
+    if "site-packages" in file or "dist-packages" in file or "dynvcg_actors" in file:
+        return False
+    return not file.startswith((sysconfig.get_path("stdlib"), str(_PACKAGE) + "/"))
+
+
+def own_traceback(error: BaseException) -> str:
+    """The traceback from the first frame that is not ours."""
+    report = traceback.TracebackException.from_exception(error)
+    ours = (str(_PACKAGE) + "/", "<frozen importlib", importlib.__file__)
+    report.stack[:] = [frame for frame in report.stack if not frame.filename.startswith(ours)]
+    return "".join(report.format()).rstrip()
+
+
+def _member(module: ModuleType, name: str) -> Any:
+    try:
+        return reduce(getattr, name.split("."), module)
+    except AttributeError:
+        classes = (key for key, value in vars(module).items() if isinstance(value, type))
+        hint = did_you_mean(name, classes)
+        raise InputError(f"{module.__file__} has no class {name!r}: {hint}") from None
+
+
+def _forget(tops: set[str]) -> dict[str, ModuleType]:
+    names = [name for name in list(sys.modules) if name.partition(".")[0] in tops]
+    return {name: sys.modules.pop(name) for name in names}
+
+
+@cache
+def _scratch() -> tempfile.TemporaryDirectory[str]:
+    return tempfile.TemporaryDirectory(prefix="dynvcg-")

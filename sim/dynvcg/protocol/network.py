@@ -1,0 +1,14 @@
+"""A bidder's simulated link to the seller."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Network:
+    """How a link delays and loses bids. The default is perfect."""
+
+    delay: int = 0  # rounds that every bid takes
+    jitter: int = 0  # plus 0 to this many, uniformly
+    tail: float = 0.0  # plus a geometric number with this mean
+    loss: float = 0.0  # the chance that a bid never arrives
+    outages: tuple[tuple[int, int], ...] = ()  # [start, stop) of rounds whose bids are lost

@@ -1,0 +1,1 @@
+"""Seller, market and bidder: plain classes that know nothing of Ray."""

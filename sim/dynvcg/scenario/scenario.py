@@ -1,0 +1,42 @@
+"""A scenario once it has been read and checked."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from dynvcg.model.market import Model, Noise
+from dynvcg.plugins.base import Choice
+from dynvcg.protocol.network import Network
+
+
+@dataclass(frozen=True)
+class Seat:
+    """How one bidder plays. Her name and values are in the model, at the same index."""
+
+    strategy: Choice = Choice("truthful")
+    noise: Noise = "bernoulli"
+    network: Network = Network()
+    coalition: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Scenario:
+    """A market, who plays in it and for how long. Making one runs none of the user's code."""
+
+    name: str  # the file's stem or the bundled name
+    source: str  # how messages name it
+    folder: Path  # what relative paths start from
+    document: Mapping[str, Any]  # as written, overrides included
+    model: Model
+    seats: tuple[Seat, ...]
+    mechanism: Choice
+    rounds: int
+    seed: int
+    deadline: int | None  # rounds that a bid may take; None: until the next episode ends
+    missing: Literal["zero", "ignore"]  # what a bid that misses it counts as
+    timeout: float  # seconds that one call to a strategy may take
+    files: tuple[str, ...]  # patterns of data files that travel with the user's code
+    tournament: Mapping[str, Any]  # these three tables are checked by the study that reads them
+    audit: Mapping[str, Any]
+    sweep: Mapping[str, Any]

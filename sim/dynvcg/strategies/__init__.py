@@ -1,0 +1,1 @@
+"""How bidders turn values into bids."""

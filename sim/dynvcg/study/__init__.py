@@ -1,0 +1,1 @@
+"""Many runs: tournaments, audits and sweeps."""
