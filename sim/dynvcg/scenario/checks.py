@@ -1,0 +1,43 @@
+"""What a run needs of a scenario, beyond what `solve` does."""
+
+from dynvcg.errors import InputError
+from dynvcg.model.market import Model
+from dynvcg.scenario.scenario import Scenario
+from dynvcg.scenario.tables import Axis, first, place_of
+
+
+def check_runnable(scenario: Scenario) -> None:
+    """Refuse mean values outside the range, which is [0, 1] unless the scenario gives one."""
+    try:
+        check_range(scenario.model)
+    except InputError as error:
+        raise InputError(f"{scenario.source}: {error}") from None
+
+
+def check_learnable(scenario: Scenario) -> None:
+    """Refuse a kernel with zeros, which only an offline mechanism can use."""
+    auction, kernel = scenario.model.auction, scenario.model.kernel
+    if kernel.min() == 0:
+        axes = [Axis("state", auction.states), Axis("action", auction.actions)]
+        axes.append(Axis("next state", auction.states))
+        raise InputError(
+            f"{scenario.source}: {place_of('market.transitions', axes, first(kernel == 0))}: "
+            f"the probability is 0, but {scenario.mechanism.name} can learn only where every "
+            "transition is possible. Draw a share of next states uniformly with "
+            "--set market.smoothing=0.1, or use offline-vcg"
+        )
+
+
+def check_range(model: Model) -> None:
+    """Refuse a bidder's mean value outside the range."""
+    auction, rewards = model.auction, model.rewards
+    low, high = auction.value_range
+    least, most = min(low, rewards.min()), max(high, rewards.max())
+    if (least, most) != (low, high):
+        bidder, *pair = index = first((rewards < low) | (rewards > high))
+        axes = [Axis("state", auction.states), Axis("action", auction.actions)]
+        raise InputError(
+            f"{place_of(f'bidders.{auction.bidders[bidder]}', axes, pair)}: the mean value "
+            f"{rewards[index]:.12g} is outside value_range = [{low:g}, {high:g}]. "
+            f"The bidders' means need value_range = [{least:.12g}, {most:.12g}] or wider"
+        )

@@ -1,0 +1,5 @@
+"""Tables in long form: a spreadsheet with one row for each entry."""
+
+
+class LongTable:
+    pass

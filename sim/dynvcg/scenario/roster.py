@@ -1,0 +1,76 @@
+"""The bidders that the [[bidders]] entries stand for."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dynvcg.errors import InputError, did_you_mean
+from dynvcg.model.market import Floats
+from dynvcg.plugins.base import Choice
+from dynvcg.protocol.network import Network
+from dynvcg.scenario.limits import MAX_BIDDERS
+from dynvcg.scenario.overrides import member_names
+from dynvcg.scenario.scenario import Seat
+from dynvcg.scenario.schema import BidderSection, Document
+
+
+@dataclass(frozen=True)
+class Group:
+    """One entry, which stands for one bidder or for `count` of them."""
+
+    entry: BidderSection
+    indices: range
+
+    @property
+    def key(self) -> str:
+        return f"bidders.{self.entry.name}"
+
+    @property
+    def scales(self) -> Floats:
+        """What each member's values are multiplied by."""
+        return np.linspace(1, 1 - self.entry.spread, len(self.indices))
+
+
+class Roster:
+    """Every bidder's name and seat, in order."""
+
+    def __init__(self, document: Document) -> None:
+        if (total := sum(entry.count or 1 for entry in document.bidders)) > MAX_BIDDERS:
+            raise InputError(f"bidders: there are {total:,}, and the limit is {MAX_BIDDERS:,}")
+        self.groups: list[Group] = []
+        self.names: list[str] = []
+        self.seats: list[Seat] = []
+        self._indices: dict[str, range] = {}
+        for entry in document.bidders:
+            names = member_names(entry.name, entry.count)
+            group = Group(entry, range(len(self.names), len(self.names) + len(names)))
+            known = {name: range(i, i + 1) for name, i in zip(names, group.indices, strict=True)}
+            known[entry.name] = group.indices
+            if twice := sorted(known.keys() & self._indices.keys()):
+                raise InputError(f"bidders: the name {twice[0]!r} appears twice")
+            if entry.count is None and (entry.spread or entry.members):
+                raise InputError(f"{group.key}: `spread` and `members` need `count`")
+            for name in sorted(entry.members.keys() - names):
+                hint = did_you_mean(name, names)
+                raise InputError(f"{group.key}.members: unknown bidder {name!r}: {hint}")
+            self._indices |= known
+            self.groups.append(group)
+            self.names += names
+            self.seats += (_seat(document, entry, name) for name in names)
+
+    def find(self, name: str, key: str) -> range:
+        """The indices of a bidder or a group."""
+        if name not in self._indices:
+            raise InputError(f"{key}: unknown bidder {name!r}: {did_you_mean(name, self._indices)}")
+        return self._indices[name]
+
+
+def _seat(document: Document, entry: BidderSection, name: str) -> Seat:
+    if own := entry.members.get(name):
+        entry = entry.model_copy(update={key: getattr(own, key) for key in own.model_fields_set})
+    return Seat(
+        strategy=Choice.of(entry.strategy),
+        noise=entry.noise or document.noise,
+        network=Network(**dict(entry.network or {})),
+        coalition=entry.coalition,
+    )
