@@ -1,0 +1,62 @@
+"""The mechanisms that a scenario can name."""
+
+from dataclasses import dataclass
+
+from dynvcg.mechanisms.base import Disclosure, Evidence, Mechanism, Phases, SellerView, Terms
+from dynvcg.mechanisms.bounds import Bounds, Chernoff
+from dynvcg.mechanisms.constants import Fraction, Positive
+from dynvcg.mechanisms.floors import Floor, PerState
+from dynvcg.mechanisms.ihmdp import IhmdpVcg
+from dynvcg.mechanisms.offline import solve
+from dynvcg.mechanisms.prices import OwnBid, PointPrice, PriceRule
+from dynvcg.mechanisms.schedules import Geometric, Schedule
+from dynvcg.model.market import Model
+
+
+@dataclass
+class OfflineVcg(Mechanism):
+    """Dynamic VCG on the true kernel and the reported tables. Its terms never change."""
+
+    name = "offline-vcg"
+    offline = True
+    epsilon: Fraction = 0.05  # being exact, it meets any ε
+    episode_scale: Positive = 1.0  # episodes serve only to record the run
+
+    def prepare(self, view: SellerView) -> None:
+        self.view = view
+
+    def phases(self, episode: int, start: int) -> Phases:
+        return Geometric(growth=0.25).after(start, self.episode_scale)
+
+    def first_terms(self, disclosure: Disclosure | None) -> Terms:
+        assert disclosure is not None
+        view = self.view
+        best = solve(
+            Model(view.auction, disclosure.kernel, view.seller_rewards, disclosure.reports)
+        )
+        notes = dict.fromkeys(("kernel_width", "reward_width", "delta", "restarts", "fallbacks"), 0)
+        self.terms = Terms(best.policy, best.prices, notes)
+        return self.terms
+
+    def update(self, evidence: Evidence) -> Terms:
+        return self.terms
+
+
+@dataclass
+class PayAsBid(IhmdpVcg):
+    """IHMDP-VCG, but each bidder pays her own mean bids. Shading pays, so it is a control."""
+
+    name = "pay-as-bid"
+    price: PriceRule = OwnBid()
+
+
+@dataclass
+class FastVcg(IhmdpVcg):
+    """The parts that learn in the fewest rounds."""
+
+    name = "fast-vcg"
+    schedule: Schedule = Geometric()
+    bounds: Bounds = Chernoff()
+    floor: Floor = PerState()
+    price: PriceRule = PointPrice()
+    pool: bool = True

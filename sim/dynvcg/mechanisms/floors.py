@@ -1,0 +1,58 @@
+"""How much a mechanism explores, whatever it believes."""
+
+from dataclasses import dataclass
+
+from dynvcg.mechanisms.constants import Constants, Fraction, Positive
+from dynvcg.model.market import Floats, Ints
+from dynvcg.plugins.base import Pluggable
+
+
+class Floor(Pluggable):
+    """A floor on the occupancy measure inside the LPs, on the policies after them, or both."""
+
+    kind = "floor"
+    homes = (__name__,)
+
+    def delta(self, constants: Constants, rounds: int) -> float:
+        """The least ρ(s, a) that the LPs allow."""
+        return 0.0
+
+    def explore(self, policies: Floats, visits: Ints) -> Floats:
+        """The policies [n + 1, S, A] to play, given the LPs' and the visits [S, A] so far."""
+        return policies
+
+
+@dataclass(frozen=True)
+class Fixed(Floor):
+    """The poster's shrunk polytope: ρ(s, a) ≥ δ for ever."""
+
+    name = "fixed"
+
+    def delta(self, constants: Constants, rounds: int) -> float:
+        return constants.delta
+
+
+@dataclass(frozen=True)
+class Falling(Floor):
+    """δ until round `after`, then falling like t^(−1/3)."""
+
+    name = "falling"
+    after: Positive = 100_000.0
+    power: Fraction = 1 / 3
+
+    def delta(self, constants: Constants, rounds: int) -> float:
+        return float(constants.delta * (self.after / max(self.after, rounds)) ** self.power)
+
+
+@dataclass(frozen=True)
+class PerState(Floor):
+    """In a state met N times, allocate at random with chance N^(−1/3). It needs no α."""
+
+    name = "per-state"
+    scale: Positive = 0.3
+    power: Fraction = 1 / 3
+
+    def explore(self, policies: Floats, visits: Ints) -> Floats:
+        chance = (self.scale * (1.0 + visits.sum(axis=1, keepdims=True)) ** -self.power).clip(max=1)
+        mixed: Floats = (1 - chance) * policies + chance / visits.shape[1]
+        return mixed

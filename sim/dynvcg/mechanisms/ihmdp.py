@@ -1,0 +1,82 @@
+"""IHMDP-VCG, by Leon and Etesami: learn dynamic VCG online, in a market that never resets.
+
+Episode k plays one policy. Its mixing phase is free and its stationary phase is priced. Then the
+seller updates her confidence sets, her policy and her prices, in that order.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dynvcg.mechanisms.base import Disclosure, Evidence, Mechanism, Phases, SellerView, Terms
+from dynvcg.mechanisms.bounds import Bernstein, Bounds
+from dynvcg.mechanisms.constants import Constants, Fraction, Positive, Risk
+from dynvcg.mechanisms.floors import Fixed, Floor
+from dynvcg.mechanisms.learner import Beliefs, Learner
+from dynvcg.mechanisms.offline import welfare_tables
+from dynvcg.mechanisms.prices import Plans, PosterPrice, PriceRule
+from dynvcg.mechanisms.schedules import PosterSchedule, Schedule
+from dynvcg.model.occupancy import induced_policy
+from dynvcg.planning.planner import Planner
+
+
+@dataclass
+class IhmdpVcg(Mechanism):
+    """The poster's algorithm."""
+
+    name = "ihmdp-vcg"
+    epsilon: Fraction = 0.05  # ε: the share of the welfare's span that exploring may cost
+    episode_scale: Positive = 1.0  # multiplies the stationary phase
+    zeta: Risk = 0.05
+    alpha: Fraction | None = None  # by default the market's smallest transition probability
+    delta: Fraction | None = None  # by default ε α / A
+    schedule: Schedule = PosterSchedule()
+    bounds: Bounds = Bernstein()
+    floor: Floor = Fixed()
+    price: PriceRule = PosterPrice()
+    pool: bool = False  # whether bids for the same bundle in `receives` share one estimate
+
+    def prepare(self, view: SellerView) -> None:
+        self.constants = c = Constants.checked(
+            view, self.alpha, self.delta, self.epsilon, self.zeta, self.episode_scale
+        )
+        self.learner = Learner(view, c, self.bounds, self.pool)
+        self.planner = Planner(c.bidders + 1, c.states)
+
+    def phases(self, episode: int, start: int) -> Phases:
+        """The mixing phase and the stationary phase."""
+        return self.schedule.phases(self.constants, episode, start)
+
+    def first_terms(self, disclosure: Disclosure | None) -> Terms:
+        """Allocate at random, for nothing."""
+        c = self.constants
+        notes = _notes(self.learner.prior(), self.floor.delta(c, 0), fallbacks=0)
+        return Terms(np.full((c.states, c.actions), 1 / c.actions), np.zeros(c.bidders), notes)
+
+    def update(self, evidence: Evidence) -> Terms:
+        # Confidence sets: 𝒫 for the kernel, and lower and upper bounds ř, r̂ for the rewards.
+        beliefs = self.believe(evidence)
+
+        # Policy: q̂ maximises ⟨q, R̂⟩ over the shrunk polytope Δ_δ(𝒫), and q̂_−i maximises ⟨q, R̂_−i⟩.
+        hopes = welfare_tables(beliefs.seller_rewards, beliefs.rewards.high)
+        delta = self.floor.delta(self.constants, evidence.rounds)
+        best = self.planner.solve(beliefs.kernel.low, beliefs.kernel.high, hopes, delta)
+        policies = self.floor.explore(induced_policy(best.occupancies), beliefs.visits)
+
+        # Prices: p_i = ⟨q̂_−i, R̂_−i⟩ − ⟨q̂, Ř_−i⟩, under the poster's rule.
+        prices = self.price.prices(beliefs, Plans(best.occupancies, policies))
+        return Terms(policies[0], prices, _notes(beliefs, best.delta, best.fallbacks))
+
+    def believe(self, evidence: Evidence) -> Beliefs:
+        """The market to plan for."""
+        return self.learner.update(evidence)
+
+
+def _notes(beliefs: Beliefs, delta: float, fallbacks: int) -> dict[str, float]:
+    return {
+        "kernel_width": beliefs.kernel.width,
+        "reward_width": beliefs.rewards.width,
+        "delta": delta,
+        "restarts": beliefs.restarts,
+        "fallbacks": fallbacks,
+    }

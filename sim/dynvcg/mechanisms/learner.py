@@ -1,0 +1,101 @@
+"""From the seller's counts to her confidence sets."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from dynvcg.jit import kernel
+from dynvcg.mechanisms.base import Evidence, SellerView
+from dynvcg.mechanisms.bounds import Bounds
+from dynvcg.mechanisms.constants import Constants
+from dynvcg.model.market import Floats, Ints
+
+
+class Estimate(NamedTuple):
+    low: Floats
+    point: Floats
+    high: Floats
+
+    @property
+    def width(self) -> float:
+        """The mean width of the intervals."""
+        return float((self.high - self.low).sum()) / max(1, self.low.size)
+
+
+@dataclass(frozen=True, eq=False)
+class Beliefs:
+    """What the seller believes after an episode."""
+
+    kernel: Estimate  # [S, A, S]
+    rewards: Estimate  # [n, S, A]: mean bids, in the user's units
+    seller_rewards: Floats  # [S, A]: her own, which she knows
+    visits: Ints  # [S, A]
+    restarts: int  # rows of the kernel's set that came out empty in this update
+
+
+class Learner:
+    """Keeps the running intersection of the kernel's confidence sets."""
+
+    def __init__(self, view: SellerView, constants: Constants, bounds: Bounds, pool: bool) -> None:
+        self._view, self._constants, self._bounds = view, constants, bounds
+        states, actions = view.auction.shape
+        self._low = np.full((states, actions, states), constants.alpha)
+        self._high = np.full_like(
+            self._low, max(constants.alpha, 1 - (states - 1) * constants.alpha)
+        )
+        # With pooling, [n, S, A]: one number for each bidder, state and bundle; 0 for nothing.
+        self._pools: Ints | None = None
+        if pool and (receives := view.auction.receives) is not None:
+            first = np.arange(len(receives) * states).reshape(-1, states, 1) * actions
+            self._pools = np.where(receives[:, None] > 0, first + receives[:, None], 0)
+
+    def prior(self) -> Beliefs:
+        """The beliefs before the first round."""
+        none = np.zeros((self._constants.bidders, *self._view.auction.shape), np.int64)
+        return self.update(Evidence(1, 0, np.zeros(self._low.shape, np.int64), none, none * 0.0))
+
+    def update(self, evidence: Evidence) -> Beliefs:
+        visits = evidence.transitions.sum(axis=2)
+        counts = visits[..., None].astype(np.float64)
+        seen = evidence.transitions / np.maximum(counts, 1)
+        low, high = self._bounds.transitions(self._constants, evidence.episode, seen, counts)
+        restarts = _intersect(self._low, self._high, low, high)
+        # One imagined visit, spread evenly, keeps every state within reach.
+        point = (evidence.transitions + 1 / self._constants.states) / (counts + 1)
+        box = Estimate(self._low, point, self._high)
+        return Beliefs(box, self._rewards(evidence), self._view.seller_rewards, visits, restarts)
+
+    def _rewards(self, evidence: Evidence) -> Estimate:
+        counts, sums = evidence.bid_counts.astype(np.float64), evidence.bid_sums
+        if (pools := self._pools) is not None:
+            counts = np.bincount(pools.ravel(), counts.ravel()).astype(np.float64)[pools]
+            sums = np.bincount(pools.ravel(), sums.ravel()).astype(np.float64)[pools]
+        least, span = self._view.auction.value_range[0], self._view.auction.span
+        means = sums / np.maximum(counts, 1)
+        unit = (means - least) / span
+        low, high = self._bounds.rewards(self._constants, evidence.episode, unit, counts)
+        low, high = least + span * np.maximum(low, 0), least + span * np.minimum(high, 1)
+        if pools is not None:  # she who gets nothing values nothing
+            low, means, high = (np.where(pools, table, 0.0) for table in (low, means, high))
+        return Estimate(low, means, high)
+
+
+@kernel
+def _intersect(low: Floats, high: Floats, new_low: Floats, new_high: Floats) -> int:
+    """Narrow the box in place. A row left with no distribution restarts from its new interval."""
+    restarts = 0
+    for s, a in np.ndindex(low.shape[:2]):
+        crossed, least, most = False, 0.0, 0.0
+        for t in range(low.shape[2]):
+            low[s, a, t] = max(low[s, a, t], new_low[s, a, t])
+            high[s, a, t] = min(high[s, a, t], new_high[s, a, t])
+            crossed |= low[s, a, t] > high[s, a, t]
+            least += low[s, a, t]
+            most += high[s, a, t]
+        if crossed or least > 1 + 1e-12 or most < 1 - 1e-12:
+            restarts += 1
+            for t in range(low.shape[2]):
+                low[s, a, t] = max(new_low[s, a, t], 0.0)
+                high[s, a, t] = min(new_high[s, a, t], 1.0)
+    return restarts

@@ -1,0 +1,100 @@
+"""Offline dynamic VCG: the mechanism for a market whose kernel and values are known.
+
+q* maximises ⟨q, R⟩ and q*_−i maximises ⟨q, R_−i⟩ over Δ(P)
+π* is the policy that q* induces, and bidder i pays p_i = ⟨q*_−i − q*, R_−i⟩ a round
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from dynvcg.errors import InputError
+from dynvcg.model.market import Auction, Floats, Model
+from dynvcg.model.occupancy import occupancy
+from dynvcg.planning.known import optimise
+
+_ROUNDING = 1e-12  # as a share of the largest welfare in a round
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """The mechanism, and what it gives a round in the long run."""
+
+    auction: Auction
+    welfare: float
+    policy: Floats  # [S, A]
+    occupancy: Floats  # [S, A], from the first state
+    prices: Floats  # [n]
+    utilities: Floats  # [n]
+    seller_utility: float
+    revenue: float
+
+    def as_dict(self) -> dict[str, Any]:
+        """Plain numbers and lists, with prices and utilities by bidder name."""
+        return {
+            "welfare": self.welfare,
+            "policy": self.policy.tolist(),
+            "prices": dict(zip(self.auction.bidders, self.prices.tolist(), strict=True)),
+            "utilities": dict(zip(self.auction.bidders, self.utilities.tolist(), strict=True)),
+            "seller_utility": self.seller_utility,
+            "revenue": self.revenue,
+        }
+
+
+def welfare_tables(seller_rewards: Floats, rewards: Floats) -> Floats:
+    """[n + 1, S, A]: R, then R_−i for each bidder."""
+    tables = np.empty((len(rewards) + 1, *seller_rewards.shape))
+    np.add(seller_rewards, rewards.sum(axis=0), out=tables[0])
+    np.subtract(tables[0], rewards, out=tables[1:])
+    return tables
+
+
+def solve(model: Model) -> Solution:
+    """Raises InputError if the best welfare depends on where the market starts."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        tables = welfare_tables(model.seller_rewards, model.rewards)
+    scale = np.abs(tables).max()
+    if not np.isfinite(scale):
+        raise InputError("the rewards are too large to add up: use larger units")
+    gains, actions = optimise(model.kernel, tables)
+    _require_one_gain(model.auction, gains, 1e-9 * scale)
+
+    policy = np.eye(model.auction.shape[1])[actions[0]]
+    rho = occupancy(model.kernel, policy)
+    earned = tables.reshape(len(tables), -1) @ rho.ravel()
+    values = model.rewards.reshape(len(model.rewards), rho.size) @ rho.ravel()
+    prices = gains[1:, 0] - earned[1:]
+    prices[prices <= _ROUNDING * scale] = 0.0
+    prices = np.where(np.abs(values - prices) <= _ROUNDING * scale, values, prices)
+    revenue = float(prices.sum())
+    return Solution(
+        auction=model.auction,
+        welfare=float(earned[0]),
+        policy=policy,
+        occupancy=rho,
+        prices=prices,
+        utilities=values - prices,
+        seller_utility=float(np.vdot(rho, model.seller_rewards)) + revenue,
+        revenue=revenue,
+    )
+
+
+def _require_one_gain(auction: Auction, gains: Floats, tolerance: float) -> None:
+    uneven = np.flatnonzero(np.ptp(gains, axis=1) > tolerance)
+    if not uneven.size:
+        return
+    gain = gains[uneven[0]]
+    without = f" without {auction.bidders[uneven[0] - 1]!r}" if uneven[0] else ""
+
+    def starts(level: float) -> str:
+        names = [
+            repr(auction.states[s]) for s in np.flatnonzero(abs(gain - level) <= tolerance / 2)
+        ]
+        return f"{level:.6g} a round from {', '.join(names[:10])}{', ...' * (len(names) > 10)}"
+
+    raise InputError(
+        f"the best welfare{without} depends on the start state, so dynamic VCG is undefined: it is "
+        f"{starts(gain.max())} but {starts(gain.min())}. Let these states reach each other in "
+        "market.transitions, or set market.smoothing"
+    )

@@ -1,0 +1,90 @@
+"""What each bidder pays in the stationary phase."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from dynvcg.mechanisms.learner import Beliefs
+from dynvcg.mechanisms.offline import welfare_tables
+from dynvcg.model.market import Floats
+from dynvcg.model.occupancy import occupancy
+from dynvcg.plugins.base import Pluggable
+
+
+class Plans(NamedTuple):
+    """Row 0 is the plan that will be played, and row i + 1 the plan without bidder i."""
+
+    occupancies: Floats  # [n + 1, S, A]: the LPs' solutions, each under its own hopeful kernel
+    policies: Floats  # [n + 1, S, A]
+
+
+class PriceRule(Pluggable, ABC):
+    kind = "price rule"
+    homes = (__name__,)
+
+    @abstractmethod
+    def prices(self, beliefs: Beliefs, plans: Plans) -> Floats:
+        """[n] for flat prices, or [n, S, A] for prices by state and allocation."""
+
+
+@dataclass(frozen=True)
+class Externality(PriceRule):
+    """What the others would get without the bidder, less what they get with her."""
+
+    per_pair: bool = False  # subtract their value of each round's allocation, not its average
+
+    def charge(self, beliefs: Beliefs, rho: Floats, absent: Floats, present: Floats) -> Floats:
+        """Value the plans without each bidder by one estimate, and the real plan by another."""
+        without = _average(rho[1:], welfare_tables(beliefs.seller_rewards, absent)[1:])
+        others = welfare_tables(beliefs.seller_rewards, present)[1:]
+        if self.per_pair:
+            return without[:, None, None] - others
+        return without - _average(rho[0], others)
+
+
+@dataclass(frozen=True)
+class PosterPrice(Externality):
+    """⟨q̂_−i, R̂_−i⟩ − ⟨q̂, Ř_−i⟩: an upper bound less a lower one, which favours the seller."""
+
+    name = "poster"
+
+    def prices(self, beliefs: Beliefs, plans: Plans) -> Floats:
+        return self.charge(beliefs, plans.occupancies, beliefs.rewards.high, beliefs.rewards.low)
+
+
+@dataclass(frozen=True)
+class MirrorPrice(Externality):
+    """⟨q̂_−i, Ř_−i⟩ − ⟨q̂, R̂_−i⟩: a lower bound less an upper one, which favours the bidders."""
+
+    name = "mirror"
+
+    def prices(self, beliefs: Beliefs, plans: Plans) -> Floats:
+        return self.charge(beliefs, plans.occupancies, beliefs.rewards.low, beliefs.rewards.high)
+
+
+@dataclass(frozen=True)
+class PointPrice(Externality):
+    """Both policies, exploration included, valued by the mean bids and the frequencies seen."""
+
+    name = "point"
+
+    def prices(self, beliefs: Beliefs, plans: Plans) -> Floats:
+        rho = occupancy(beliefs.kernel.point, plans.policies)
+        return self.charge(beliefs, rho, beliefs.rewards.point, beliefs.rewards.point)
+
+
+@dataclass(frozen=True)
+class OwnBid(PriceRule):
+    """The bidder's own mean bids, averaged over the new occupancy measure."""
+
+    name = "own-bid"
+
+    def prices(self, beliefs: Beliefs, plans: Plans) -> Floats:
+        return _average(plans.occupancies[0], beliefs.rewards.point)
+
+
+def _average(rho: Floats, tables: Floats) -> Floats:
+    averages: Floats = np.einsum("...sa,...sa->...", rho, tables)
+    return averages

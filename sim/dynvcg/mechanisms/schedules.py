@@ -1,0 +1,55 @@
+"""How long each episode lasts."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from math import ceil, log
+
+from dynvcg.mechanisms.base import Phases
+from dynvcg.mechanisms.constants import Constants, NonNegative, Positive
+from dynvcg.plugins.base import Pluggable
+
+_LONGEST = 2**60  # beyond any run, and within 64 bits
+
+
+class Schedule(Pluggable, ABC):
+    kind = "schedule"
+    homes = (__name__,)
+
+    @abstractmethod
+    def phases(self, constants: Constants, episode: int, start: int) -> Phases:
+        """The lengths of an episode (from 1) that follows `start` rounds."""
+
+
+@dataclass(frozen=True)
+class PosterSchedule(Schedule):
+    """Mix for ln k / (α S) rounds, then charge for max(4, √k) ln(A S k / ζ) / (α δ)."""
+
+    name = "poster"
+    mixing: NonNegative = 1.0  # multiplies the mixing phase
+    least: Positive = 4.0  # the 4
+    power: NonNegative = 0.5  # of k
+
+    def phases(self, constants: Constants, episode: int, start: int) -> Phases:
+        c = constants
+        mixing = self.mixing * log(episode) / (c.alpha * c.states)
+        visits = max(self.least, episode**self.power) * log(c.pairs * episode / c.zeta)
+        return _whole(mixing, c.episode_scale * visits / c.alpha / c.delta)
+
+
+@dataclass(frozen=True)
+class Geometric(Schedule):
+    """Each episode is a fixed share of the history, and has no mixing phase."""
+
+    name = "geometric"
+    growth: Positive = 0.1
+    shortest: Positive = 50.0  # rounds; `episode_scale` multiplies this alone
+
+    def phases(self, constants: Constants, episode: int, start: int) -> Phases:
+        return self.after(start, constants.episode_scale)
+
+    def after(self, start: int, scale: float) -> Phases:
+        return _whole(0, max(scale * self.shortest, self.growth * start))
+
+
+def _whole(mixing: float, stationary: float) -> Phases:
+    return Phases(ceil(min(mixing, _LONGEST)), max(1, ceil(min(stationary, _LONGEST))))

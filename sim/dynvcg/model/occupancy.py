@@ -1,0 +1,67 @@
+"""Occupancy measures: how often, in the long run, a policy meets each state and allocation.
+
+ρ is [S, A] and q is [S, A, S], with q(s, a, s') = ρ(s, a) P(s' | s, a). Policies, chains and
+measures may carry leading axes, to treat many at once.
+"""
+
+import numpy as np
+
+from dynvcg.model.market import Floats
+
+
+def occupancy(kernel: Floats, policy: Floats, start: int = 0) -> Floats:
+    """ρ of a policy. The start matters only if the policy has several recurrent classes."""
+    states, actions = kernel.shape[:2]
+    by_state = policy.reshape(-1, states, actions).swapaxes(0, 1)
+    chains = (by_state @ kernel).swapaxes(0, 1)
+    anchors = class_anchors(chains)
+    system = (np.eye(states) - chains + anchors).swapaxes(1, 2)
+    if anchors.ndim == 2:  # one class for all
+        weights = anchors[None, 0, :, None]
+    else:  # the chance of ending in each class
+        weights = np.linalg.solve(system.swapaxes(1, 2), anchors)[:, start, :, None]
+    shares = np.maximum(np.linalg.solve(system, weights), 0.0)
+    return shares.reshape(*policy.shape[:-1], 1) * policy
+
+
+def with_next_states(kernel: Floats, rho: Floats) -> Floats:
+    """q from ρ."""
+    return rho[..., None] * kernel
+
+
+def induced_policy(rho: Floats) -> Floats:
+    """π(a | s), uniform in the states that ρ never meets."""
+    return _conditional(rho)
+
+
+def induced_kernel(q: Floats) -> Floats:
+    """P(s' | s, a), uniform after the pairs that q never meets."""
+    return _conditional(q)
+
+
+def class_anchors(chains: Floats) -> Floats:
+    """K, with K[s, t] = 1 where s is recurrent and t is the first state of its class.
+
+    For any chain P, I − P + K has an inverse Z, and the long-run average of P's powers is Z K Z.
+    Chains that are all positive share one [S, S] answer.
+    """
+    identity = np.eye(chains.shape[-1])
+    if chains.min() > 0:
+        return identity[:1].repeat(len(identity), axis=0)
+    reach = chains + identity > 0
+    while True:
+        steps = reach.astype(np.float32)
+        further = steps @ steps > 0
+        if np.array_equal(further, reach):
+            break
+        reach = further
+    recurrent = (reach <= reach.swapaxes(-1, -2)).all(axis=-1)
+    anchors: Floats = identity[reach.argmax(axis=-1)] * recurrent[..., None]
+    return anchors
+
+
+def _conditional(measure: Floats) -> Floats:
+    total = measure.sum(axis=-1, keepdims=True)
+    uniform = np.full(measure.shape, 1 / measure.shape[-1])
+    conditional: Floats = np.divide(measure, total, out=uniform, where=total > 0)
+    return conditional
