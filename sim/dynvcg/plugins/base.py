@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
+from dynvcg.errors import InputError
+
 
 class Pluggable:
     """Base of each kind of class that a scenario chooses: strategy, mechanism, price rule...
@@ -34,7 +36,7 @@ class Choice:
             return cls(written)
         if isinstance(written, Mapping) and isinstance(written.get("name"), str | type):
             return cls(written["name"], {k: v for k, v in written.items() if k != "name"})
-        raise ValueError(
+        raise InputError(
             "expected a name, a class (not an instance), or a table with `name` and its settings"
         )
 

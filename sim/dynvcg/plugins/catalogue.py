@@ -102,7 +102,7 @@ def _convert(value: object, annotation: Any, folder: Path, files: tuple[str, ...
     if isinstance(annotation, str):  # postponed annotations are not evaluated
         return value
     for option in (annotation, *typing.get_args(annotation)):
-        if inspect.isclass(option) and Pluggable in option.__mro__ and value is not None:
+        if Pluggable in getattr(option, "__mro__", ()) and value is not None:
             return resolve(Choice.of(value), option, folder, files)
     return _adapter(annotation).validate_python((value,))[0]
 

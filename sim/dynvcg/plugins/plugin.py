@@ -10,6 +10,7 @@ import sysconfig
 import tempfile
 import traceback
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, reduce
 from importlib import import_module
@@ -19,7 +20,7 @@ from typing import Any, Generic, TypeVar
 
 import cloudpickle
 
-from dynvcg.errors import InputError, did_you_mean
+from dynvcg.errors import DynvcgError, InputError, did_you_mean
 
 T = TypeVar("T", covariant=True)
 _PACKAGE = Path(__file__).parents[1]
@@ -77,12 +78,16 @@ class Sources:
     def changed(self) -> list[Path]:
         """The files that are no longer on this disk as they were."""
         paths = {self.root / name: content for name, content in self.files.items()}
-        return [path for path, old in paths.items() if not path.is_file() or path.read_bytes() != old]
+        return [
+            path for path, old in paths.items() if not path.is_file() or path.read_bytes() != old
+        ]
 
     def load(self) -> Any:
         """Run the files anew, so that no state of a class or module outlives a bidder."""
         root = self.unpacked()
-        tops = {Path(name).parts[0].removesuffix(".py") for name in self.files if name[-3:] == ".py"}
+        tops = {
+            Path(name).parts[0].removesuffix(".py") for name in self.files if name[-3:] == ".py"
+        }
         hidden = _forget(tops)
         sys.path.insert(0, str(root))
         wrote, sys.dont_write_bytecode = sys.dont_write_bytecode, True  # it misses quick edits
@@ -165,6 +170,17 @@ def own_traceback(error: BaseException) -> str:
     ours = (str(_PACKAGE) + "/", "<frozen importlib", importlib.__file__)
     report.stack[:] = [frame for frame in report.stack if not frame.filename.startswith(ours)]
     return "".join(report.format()).rstrip()
+
+
+@contextmanager
+def blame(culprit: str) -> Iterator[None]:
+    """Report a failure of code that may be the user's, with its own traceback."""
+    try:
+        yield
+    except DynvcgError as error:
+        raise type(error)(f"{culprit}: {error}") from None
+    except Exception as error:
+        raise InputError(f"{culprit} failed:\n{own_traceback(error)}") from error
 
 
 def _member(module: ModuleType, name: str) -> Any:

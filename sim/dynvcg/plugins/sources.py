@@ -47,8 +47,8 @@ def _gather(root: Path, start: Path, extra: tuple[str, ...]) -> dict[str, bytes]
     files: dict[str, bytes] = {}
     size = 0
     for path in queue:
-        name = Path(os.path.relpath(path, root)).as_posix()
-        if name in files or name.startswith("../") or not path.is_file():
+        name = Path(os.path.relpath(path, root)).as_posix()  # of any string: it may be no path
+        if name in files or name.startswith("../") or not os.path.isfile(path):  # noqa: PTH113
             continue
         size += path.stat().st_size
         if size > MAX_BYTES:
@@ -73,8 +73,7 @@ def _named(root: Path, path: Path, tree: ast.AST) -> Iterator[Path]:
                 parts = (*above, *filter(None, [node.module]), alias.name)
                 yield from _module_files(root, ".".join(parts))
         elif isinstance(node, ast.Constant) and isinstance(text := node.value, str):
-            if os.path.isfile(path.parent / text):  # noqa: PTH113  (never raises, unlike Path's)
-                yield path.parent / text
+            yield path.parent / text
 
 
 def _module_files(root: Path, module: str) -> Iterator[Path]:

@@ -1,0 +1,137 @@
+"""Random draws for rounds: the market's path, a bidder's values and plain uniforms.
+
+Each stream is SplitMix64 indexed by the round, so a draw depends on the stream's key and the round
+alone. Frames of any size, on any backend, before or after a checkpoint, see the same numbers.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy import uint64
+
+from dynvcg.jit import kernel
+from dynvcg.model.market import Floats, Ints, Noise
+
+
+@kernel
+def _bits(key: int, t: int) -> uint64:
+    z = uint64(key) + uint64(t) * uint64(0x9E3779B97F4A7C15)
+    z = (z ^ (z >> uint64(30))) * uint64(0xBF58476D1CE4E5B9)
+    z = (z ^ (z >> uint64(27))) * uint64(0x94D049BB133111EB)
+    return z ^ (z >> uint64(31))
+
+
+@kernel
+def fill_uniform(key: int, start: int, out: Floats) -> None:
+    """One draw from [0, 1) for each round from `start`."""
+    for j in range(len(out)):
+        out[j] = np.int64(_bits(key, start + j) >> uint64(11)) * 2.0**-53
+
+
+class Rows(NamedTuple):
+    """Distributions, one a row, ready for inversion from 32 random bits."""
+
+    limits: Ints  # [rows, outcomes]: the cumulative probability, times 2^32
+    guide: Ints  # [rows, 2^(32 - shift)]: the first outcome that the leading bits leave possible
+    shift: int
+
+    @classmethod
+    def of(cls, probabilities: Floats) -> "Rows":
+        rows, outcomes = probabilities.shape
+        bits = max(8, outcomes.bit_length())
+        limits = np.empty((rows, outcomes), np.uint64)
+        guide = np.empty((rows, 1 << bits), np.uint16 if outcomes <= 1 << 16 else np.uint32)
+        _tabulate(np.array(probabilities, np.float64, order="C"), limits, guide, 32 - bits)
+        return cls(limits, guide, 32 - bits)
+
+
+@kernel
+def _tabulate(probabilities: Floats, limits: Ints, guide: Ints, shift: int) -> None:
+    for row in range(len(limits)):
+        cumulative = np.cumsum(probabilities[row])
+        filled = 0
+        for outcome in range(len(cumulative)):
+            limit = int(cumulative[outcome] / cumulative[-1] * 2.0**32)
+            limits[row, outcome] = limit
+            reach = (limit + (1 << shift) - 1) >> shift
+            guide[row, filled:reach] = outcome
+            filled = reach
+
+
+def no_pairs(choices: int) -> Ints:
+    """An empty column, of the narrowest type that holds this many pairs."""
+    return np.frombuffer(b"", np.min_scalar_type(choices - 1))
+
+
+def walk(
+    key: int, start: int, count: int, state: int, policy: Rows, moves: Rows
+) -> tuple[Ints, int]:
+    """The pairs of `count` rounds under a policy and a kernel, and the state that follows."""
+    pairs = np.empty(count, no_pairs(len(moves.limits)).dtype)
+    state = _walk(key, start, state, *policy, *moves, pairs)
+    pairs.flags.writeable = False
+    return pairs, state
+
+
+@kernel
+def _walk(
+    key: int,
+    start: int,
+    state: int,
+    action_limits: Ints,
+    action_guide: Ints,
+    action_shift: int,
+    move_limits: Ints,
+    move_guide: Ints,
+    move_shift: int,
+    pairs: Ints,
+) -> int:
+    actions, one, s = uint64(action_limits.shape[1]), uint64(1), uint64(state)
+    for j in range(len(pairs)):
+        bits = _bits(key, start + j)
+        u, v = bits >> uint64(32), bits & uint64(0xFFFFFFFF)
+        a = uint64(action_guide[s, u >> uint64(action_shift)])
+        while u >= action_limits[s, a]:
+            a += one
+        pair = s * actions + a
+        pairs[j] = pair
+        s = uint64(move_guide[pair, v >> uint64(move_shift)])
+        while v >= move_limits[pair, s]:
+            s += one
+    return int(np.int64(s))
+
+
+class Values:
+    """A bidder's value distribution at each pair. A value lies between 0 and an end of the range.
+
+    `bernoulli` is that end or 0; `uniform` is the widest such interval around the mean. So a mean
+    of 0 is always exactly 0, and a bidder with no negative mean has no negative value.
+    """
+
+    def __init__(self, means: Floats, noise: Noise, value_range: tuple[float, float], key: int):
+        mean = means.ravel().astype(np.float64)
+        end = np.where(mean < 0, float(value_range[0]), float(value_range[1]))
+        self._key, self._two_point = key, noise == "bernoulli"
+        if self._two_point:
+            self._tables = np.divide(mean, end, out=np.zeros_like(mean), where=mean != 0), end
+        else:
+            reach = np.minimum(abs(mean), abs(end - mean)) * (noise == "uniform")
+            self._tables = mean - reach, 2 * reach
+
+    def draw(self, start: int, pairs: Ints) -> Floats:
+        values = np.empty(len(pairs))
+        _draw_values(self._key, start, pairs, self._two_point, *self._tables, values)
+        return values
+
+
+@kernel
+def _draw_values(
+    key: int, start: int, pairs: Ints, two_point: bool, base: Floats, size: Floats, out: Floats
+) -> None:
+    fill_uniform(key, start, out)
+    if two_point:
+        for j in range(len(out)):
+            out[j] = size[pairs[j]] * (out[j] < base[pairs[j]]) + 0.0  # never -0.0
+    else:
+        for j in range(len(out)):
+            out[j] = base[pairs[j]] + size[pairs[j]] * out[j]

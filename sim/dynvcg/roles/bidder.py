@@ -1,0 +1,149 @@
+"""A bidder: she draws her values, asks her strategy, and sends the bids over her link."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from dynvcg.model.draws import Values, no_pairs
+from dynvcg.model.market import Auction, Floats, Ints, Noise
+from dynvcg.plugins.plugin import Plugin
+from dynvcg.protocol.frames import pack, unpack
+from dynvcg.protocol.messages import (
+    BLOCK,
+    Bids,
+    Message,
+    Note,
+    Open,
+    Report,
+    ReportRequest,
+    Rounds,
+)
+from dynvcg.protocol.network import Network
+from dynvcg.protocol.uplink import Uplink
+from dynvcg.strategies.base import Episode, Outcomes, Strategy
+from dynvcg.strategies.harness import Harness
+
+
+@dataclass(frozen=True, eq=False)
+class BidderBrief:
+    """All that a bidder is told at the start."""
+
+    auction: Auction
+    seat: int
+    rewards: Floats  # [S, A]
+    noise: Noise
+    strategy: Plugin[Strategy]
+    network: Network
+    allies: tuple[int, ...]  # their seats
+    keys: tuple[int, ...]  # of five streams: values, strategy, and three for the network
+    horizon: int
+    timeout: float
+    trace: range  # the rounds to record
+
+
+class Bidder:
+    post: Callable[[int, Note], None]  # delivers to an ally's seat; the backend provides it
+
+    def __init__(self, brief: BidderBrief) -> None:
+        self.brief = brief
+        self._name = brief.auction.bidders[brief.seat]
+        self._values = Values(brief.rewards, brief.noise, brief.auction.value_range, brief.keys[0])
+        self._values.draw(0, no_pairs(brief.rewards.size))  # loads the kernel before any clock runs
+        self._uplink = Uplink(brief.network, brief.keys[2:])
+        self._inbox: dict[int, dict[str, bytes]] = {}  # by episode and sender
+        self._trace: list[dict[str, Any]] = []
+        self._harness = Harness(
+            brief.strategy,
+            self._name,
+            brief.timeout,
+            rewards=brief.rewards.copy(),
+            rng=np.random.Generator(np.random.SFC64(brief.keys[1])),
+            auction=brief.auction,
+            seat=brief.seat,
+            horizon=brief.horizon,
+        )
+
+    def __str__(self) -> str:
+        return f"the strategy {self.brief.strategy.label} of bidder {self._name!r}"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if key != "post"}
+
+    def handle(self, message: Open | ReportRequest | Rounds) -> Message:
+        with self._harness.guard(message.start if isinstance(message, Rounds) else 0):
+            if isinstance(message, Open):
+                self._share(0)
+                return message
+            if isinstance(message, ReportRequest):
+                self._hear(before=1)
+                return Report(self._harness.report(self.brief.rewards))
+            self._hear(before=message.episode)
+            bids = self._bid(message)
+        if (receipt := message.receipt) is not None:
+            with self._harness.guard(message.start + len(message.pairs) - 1):
+                visits = receipt.visits
+                value = float((visits * self.brief.rewards).sum())
+                self._harness.strategy.end_episode(
+                    Episode(
+                        message.episode,
+                        int(visits.sum()),
+                        visits,
+                        message.price,
+                        value,
+                        receipt.paid,
+                    )
+                )
+                self._share(message.episode)
+        return bids
+
+    def receive(self, note: Note) -> None:
+        """Keep an ally's note until the next episode, whenever in this one it comes."""
+        self._inbox.setdefault(note.episode, {})[note.sender] = note.body
+
+    def take_trace(self) -> list[dict[str, Any]]:
+        """The columns recorded since the last call, a block at a time."""
+        trace, self._trace = self._trace, []
+        return trace
+
+    def _bid(self, frame: Rounds) -> Bids:
+        count, actions = len(frame.pairs), len(self.brief.auction.actions)
+        amounts = np.empty(count)
+        delays = np.zeros(count, np.uint32) if self._uplink.draws_delays else None
+        for offset in range(0, count, BLOCK):
+            block, start = slice(offset, offset + BLOCK), frame.start + offset
+            pairs, bids = frame.pairs[block], amounts[block]
+            facts = actions, frame.price, max(frame.priced_from - start, 0)
+            outcomes = Outcomes(start, pairs, self._values.draw(start, pairs), *facts)
+            if (own_delays := self._harness.bids(outcomes, bids)) is not None:
+                delays = np.zeros(count, np.uint32) if delays is None else delays
+                delays[block] = own_delays
+            sent = bids.copy() if start in self.brief.trace else None
+            self._uplink.lose(start, bids)
+            if delays is not None:
+                self._uplink.delay(start, delays[block])
+            if sent is not None:  # drawn again: the strategy may have written on its arrays
+                outcomes = Outcomes(start, pairs, self._values.draw(start, pairs), *facts)
+                self._record(outcomes, sent, bids, 0 if delays is None else delays[block])
+        amounts.flags.writeable = False
+        return Bids(amounts, self.brief.network.delay, delays)
+
+    def _record(self, seen: Outcomes, sent: Floats, carried: Floats, delays: Ints | int) -> None:
+        arrival = np.where(np.isnan(carried), -1, seen.round + self.brief.network.delay + delays)
+        shown = {
+            key: getattr(seen, key) for key in ("round", "state", "allocation", "value", "price")
+        }
+        self._trace.append({**shown, "bid": sent, "arrival": arrival})
+
+    def _share(self, episode: int) -> None:
+        if self.brief.allies and (content := self._harness.strategy.share()) is not None:
+            note = Note(self._name, episode, pack(content, inline=math.inf)[0])
+            for ally in self.brief.allies:
+                self.post(ally, note)
+
+    def _hear(self, before: int) -> None:
+        for episode in sorted(episode for episode in self._inbox if episode < before):
+            notes = sorted(self._inbox.pop(episode).items())
+            self._harness.strategy.hear({sender: unpack(body) for sender, body in notes})

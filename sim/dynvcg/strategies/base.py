@@ -1,0 +1,153 @@
+"""The class that a strategy extends, and what it is shown."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from dynvcg.model.market import Auction, Bools, Floats, Ints
+from dynvcg.plugins.base import Pluggable
+
+
+@dataclass(slots=True)
+class Outcome:
+    """One round as a bidder sees it. Rounds, states and allocations count from 0."""
+
+    round: int
+    state: int
+    allocation: int
+    value: float  # her own draw
+    price: float  # what she is charged in this round
+
+
+class Outcomes:
+    """Consecutive rounds of one episode: the fields of `Outcome`, as arrays."""
+
+    def __init__(
+        self, start: int, pairs: Ints, value: Floats, actions: int, price: float | Floats, free: int
+    ) -> None:
+        self.value = value
+        self._start, self._pairs, self._actions = start, pairs, actions
+        self._price, self._free = price, free  # the first `free` rounds cost nothing
+
+    def __len__(self) -> int:
+        return len(self._pairs)
+
+    @cached_property
+    def round(self) -> Ints:
+        return np.arange(self._start, self._start + len(self))
+
+    @cached_property
+    def state(self) -> Ints:
+        return (self._pairs // np.uint32(self._actions)).astype(np.int64)
+
+    @cached_property
+    def allocation(self) -> Ints:
+        return self._pairs - self.state * self._actions
+
+    @cached_property
+    def price(self) -> Floats:
+        flat = isinstance(self._price, float)
+        price = np.full(len(self), self._price) if flat else self.lookup(self._price)
+        price[: self._free] = 0
+        return price
+
+    def lookup(self, table: ArrayLike) -> Any:
+        """`table[state, allocation]`, several times faster, for a table of shape [S, A]."""
+        return np.asarray(table).take(self._pairs)
+
+
+@dataclass(frozen=True)
+class Bid:
+    """A bid sent late or not at all. From `bid_many`, each field may be an array."""
+
+    amount: ArrayLike
+    delay: ArrayLike = 0  # whole rounds, on top of the network's
+    withhold: ArrayLike = False
+
+
+@dataclass(frozen=True, eq=False)
+class Episode:
+    """An episode just ended, from a bidder's ledger."""
+
+    number: int  # from 1
+    rounds: int
+    visits: Ints  # [S, A]
+    price: float | Floats  # of a round in the stationary phase: flat, or [S, A]
+    value: float  # visits times her mean values
+    paid: float
+
+    @property
+    def utility(self) -> float:
+        """Value less payments, a round."""
+        return (self.value - self.paid) / self.rounds
+
+
+class Strategy(Pluggable):
+    """How one bidder bids. Define `bid` or `bid_many`; the rest is optional.
+
+    The constructor's parameters are the strategy's scenario keys. The attributes below are set
+    after it, and before `start`.
+    """
+
+    kind = "strategy"
+    homes = ("dynvcg.strategies.builtin", "dynvcg.strategies.adaptive")
+
+    rewards: Floats  # [S, A]: a copy of her mean values
+    rng: np.random.Generator  # her own
+    auction: Auction  # names, the value range and who receives what
+    seat: int  # her index in `auction.bidders`
+    horizon: int  # the rounds in this run
+
+    @cached_property
+    def stakes(self) -> Bools:
+        """[S, A]: where she receives something or, if that isn't public, values it."""
+        if self.auction.receives is None:
+            return self.rewards.astype(bool)
+        return np.broadcast_to(self.auction.receives[self.seat] > 0, self.rewards.shape)
+
+    def start(self) -> None:
+        """Called once, before the first round."""
+
+    def bid(self, outcome: Outcome) -> float | Bid | None:
+        """The bid for one round; None withholds it."""
+        return outcome.value
+
+    def bid_many(self, outcomes: Outcomes) -> ArrayLike | Bid:
+        """The bids for many rounds. Each may depend on its own round and earlier ones only."""
+        raise NotImplementedError
+
+    def report(self, table: Floats) -> ArrayLike:
+        """The [S, A] table that she reports to an offline mechanism, given her true one."""
+        raise NotImplementedError
+
+    def end_episode(self, episode: Episode) -> None:
+        """Called at each episode's end."""
+
+    def share(self) -> object:
+        """A note for her coalition, asked for after `start` and after each `end_episode`.
+
+        Numbers, strings, lists, dictionaries and arrays can travel; None sends nothing.
+        """
+        return None
+
+    def hear(self, notes: Mapping[str, Any]) -> None:
+        """Her allies' latest notes by name, before the next round."""
+
+
+def defines(strategy: Strategy, method: str, over: tuple[str, ...]) -> bool:
+    """Whether a method is defined, and no subclass has since changed one of those in `over`."""
+    for cls in type(strategy).__mro__:
+        if method in vars(cls):
+            return cls is not Strategy
+        if any(other in vars(cls) for other in over):
+            break
+    return False
+
+
+def can_report(strategy: Strategy) -> bool:
+    """Whether `report` speaks for the way she bids, as offline mechanisms need."""
+    return defines(strategy, "report", over=("bid", "bid_many"))
