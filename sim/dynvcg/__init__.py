@@ -1,1 +1,52 @@
-"""Dynamic auctions in which a seller learns a VCG mechanism online."""
+"""Dynamic auctions in which a seller learns a VCG mechanism online.
+
+The public names load on first use, so that a command or an actor imports only what it needs.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from dynvcg.api import check as check
+    from dynvcg.api import replay as replay
+    from dynvcg.api import resume as resume
+    from dynvcg.api import run as run
+    from dynvcg.api import solve as solve
+    from dynvcg.errors import DynvcgError as DynvcgError
+    from dynvcg.errors import InputError as InputError
+    from dynvcg.errors import StrategyError as StrategyError
+    from dynvcg.mechanisms.base import Evidence as Evidence
+    from dynvcg.mechanisms.base import Mechanism as Mechanism
+    from dynvcg.mechanisms.base import Phases as Phases
+    from dynvcg.mechanisms.base import Terms as Terms
+    from dynvcg.results.result import RunResult as RunResult
+    from dynvcg.results.result import load_result as load_result
+    from dynvcg.scenario.loading import load as load
+    from dynvcg.scenario.scenario import Scenario as Scenario
+    from dynvcg.strategies.base import Bid as Bid
+    from dynvcg.strategies.base import Episode as Episode
+    from dynvcg.strategies.base import Outcome as Outcome
+    from dynvcg.strategies.base import Outcomes as Outcomes
+    from dynvcg.strategies.base import Strategy as Strategy
+
+_MODULES = {
+    "api": ("check", "replay", "resume", "run", "solve"),
+    "errors": ("DynvcgError", "InputError", "StrategyError"),
+    "mechanisms.base": ("Evidence", "Mechanism", "Phases", "Terms"),
+    "results.result": ("RunResult", "load_result"),
+    "scenario.loading": ("load",),
+    "scenario.scenario": ("Scenario",),
+    "strategies.base": ("Bid", "Episode", "Outcome", "Outcomes", "Strategy"),
+}
+_HOME = {name: module for module, names in _MODULES.items() for name in names}
+__all__ = sorted(_HOME)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOME:
+        raise AttributeError(f"module 'dynvcg' has no attribute {name!r}")
+    return getattr(import_module(f"dynvcg.{_HOME[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,70 @@
+"""A connection to Ray: the user's own, a cluster's, or a private one on this machine."""
+
+import logging
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from typing import Any
+from unittest.mock import patch
+
+import psutil
+import ray
+from ray._private import ray_constants
+from ray._private.node import Node
+
+_QUIET: dict[str, Any] = {"logging_level": logging.ERROR}
+_PRIVATE_ENV = {
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # listen on loopback alone
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "OPENBLAS_NUM_THREADS": "1",
+}
+
+
+@contextmanager
+def connect(address: str | None = None, cpus: int | None = None) -> Iterator[None]:
+    """Use the Ray that is running in this process, or join `address`, or start a private one."""
+    if ray.is_initialized():
+        yield
+        return
+    # Under `uv run`, Ray would copy the working folder and rebuild the environment.
+    with patch.object(ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False), ExitStack() as stack:
+        if address:
+            stack.callback(ray.shutdown)
+            ray.init(address, **_QUIET)
+        else:
+            # Socket paths hold 107 bytes, which a long TMPDIR would exceed.
+            scratch = tempfile.TemporaryDirectory(
+                prefix="ray-", dir="/tmp", ignore_cleanup_errors=True
+            )
+            folder = stack.enter_context(scratch)
+            stack.callback(_stop, folder)
+            _start(folder, cpus)
+        yield
+
+
+def _start(folder: str, cpus: int | None) -> None:
+    with (
+        patch.dict(os.environ, _PRIVATE_ENV),
+        patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
+        # The API server asks cloud metadata addresses where it runs, and has no switch for that.
+        patch.object(Node, "start_api_server"),
+        patch.object(Node, "start_monitor"),  # the autoscaler
+    ):
+        ray.init("local", num_cpus=cpus, include_dashboard=False, _temp_dir=folder, **_QUIET)
+
+
+def _stop(folder: str) -> None:
+    """End the private Ray, even one that was half started, and wait until it is gone."""
+    ours = []
+    for child in psutil.Process().children():
+        with suppress(psutil.Error):
+            if any(folder in word for word in child.cmdline()):
+                ours += [child, *child.children(recursive=True)]
+    try:
+        ray.shutdown()
+    finally:
+        for process in ours:
+            with suppress(psutil.Error):
+                process.kill()
+        psutil.wait_procs(ours, timeout=0.2)

@@ -1,0 +1,104 @@
+"""The Ray backend: an actor for the seller, one for the market, and one for each bidder."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from functools import cache, partial
+from typing import Any
+
+import ray
+
+from dynvcg.engine.cast import Cast, Stage
+from dynvcg.engine.options import Options
+from dynvcg.protocol.links import Link
+from dynvcg.protocol.messages import BLOCK
+from dynvcg.roles.clocks import Clock, SimulatedClock, WallClock
+from dynvcg.roles.records import Progress
+from dynvcg_actors.actors import BidderActor, MarketActor, SellerActor
+from dynvcg_actors.links import PATIENCE, fetch
+from dynvcg_actors.session import connect
+
+_WIDEST = 64 * BLOCK  # rounds in a default frame
+_BIDS_A_FRAME = 1 << 24  # of all bidders together
+
+
+def session(options: Options) -> AbstractContextManager[None]:
+    return connect(options.address)
+
+
+@contextmanager
+def open_stage(cast: Cast, options: Options) -> Iterator[Stage]:
+    stage = RayStage()
+    try:
+        stage.start(cast, options)
+        yield stage
+    finally:
+        for actor, _ in stage.actors:
+            ray.kill(actor)
+
+
+class RayStage:
+    def __init__(self) -> None:
+        self.actors: list[tuple[Any, str]] = []  # seller, market, bidders; each with its name
+
+    def start(self, cast: Cast, options: Options) -> None:
+        names, makers, size = (
+            list(cast.bidders),
+            list(cast.bidders.values()),
+            options.bidders_per_actor,
+        )
+        groups = [range(len(names))[first : first + size] for first in range(0, len(names), size)]
+        seller = self._spawn(SellerActor, "the seller")
+        market = self._spawn(MarketActor, "the market")
+        hosts = []
+        for seats in groups:
+            who = f"bidder {names[seats[0]]!r}" + f" and {len(seats) - 1} more" * (len(seats) > 1)
+            hosts.append((self._spawn(BidderActor, who), who, len(seats)))
+        started = [
+            seller.start.remote(
+                cast.seller, market, hosts, _clock(options, len(names)), not options.realtime
+            ),
+            market.start.remote(cast.market),
+        ]
+        for (actor, _, _), seats in zip(hosts, groups, strict=True):
+            allies = {ally: hosts[ally // size][0] for seat in seats for ally in cast.allies[seat]}
+            started.append(actor.start.remote({seat: makers[seat] for seat in seats}, allies))
+        self._gather(started, self.actors)
+
+    def advance(self, until: int, seconds: float) -> Progress:
+        seller, who = self.actors[0]
+        progress: Progress = fetch(seller.advance.remote(until, seconds), who, 2 * PATIENCE)
+        return progress
+
+    def save(self) -> list[bytes]:
+        saved = self._gather([actor.save.remote() for actor, _ in self.actors], self.actors)
+        return [role for roles in saved for role in roles]
+
+    def take_traces(self) -> list[list[dict[str, Any]]]:
+        hosts = self.actors[2:]
+        taken = self._gather([actor.take_traces.remote() for actor, _ in hosts], hosts)
+        return [trace for traces in taken for trace in traces]
+
+    def _spawn(self, shell: type, who: str) -> Any:
+        actor = _actor_class(shell).remote()
+        self.actors.append((actor, who))
+        return actor
+
+    @staticmethod
+    def _gather(pending: list[Any], actors: list[tuple[Any, str]]) -> list[Any]:
+        return [fetch(answer, who) for answer, (_, who) in zip(pending, actors, strict=True)]
+
+
+@cache
+def _actor_class(shell: type) -> Any:
+    """Actors hold no CPU: those that do deadlock once they outnumber the cores."""
+    remote: Any = ray.remote
+    return remote(num_cpus=0, scheduling_strategy="SPREAD", enable_task_events=False)(shell)
+
+
+def _clock(options: Options, bidders: int) -> Callable[[Sequence[Link]], Clock]:
+    widest = min(_WIDEST, max(_BIDS_A_FRAME // bidders // BLOCK, 1) * BLOCK)
+    window = options.window or widest
+    if options.realtime:
+        return partial(WallClock, window=window, rate=options.realtime)
+    depth = 1 if window == 1 else 2
+    return partial(SimulatedClock, window=window, depth=depth, adapt=not options.window)

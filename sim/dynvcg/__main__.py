@@ -1,0 +1,5 @@
+"""`python -m dynvcg`"""
+
+from dynvcg.cli.main import main
+
+main()

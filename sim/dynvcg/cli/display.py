@@ -1,0 +1,123 @@
+"""Results on the terminal."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+if TYPE_CHECKING:
+    from dynvcg.mechanisms.offline import Solution
+    from dynvcg.results.result import Result
+
+MAX_ROWS = 40
+
+
+def show_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Numbers share their decimals, and all else is plain text."""
+    rows = list(rows)
+    largest = max(
+        (abs(c) for row in rows for c in row if isinstance(c, float) and math.isfinite(c)),
+        default=1,
+    )
+    decimals = min(max(3 - math.floor(math.log10(largest or 1)), 0), 12)
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False)
+    for index, title in enumerate(header):
+        numeric = any(isinstance(row[index], int | float) for row in rows)
+        table.add_column(_plain(title), justify="right" if numeric else "left", overflow="fold")
+    for row in rows[:MAX_ROWS]:
+        table.add_row(*(_plain(_cell(cell, decimals)) for cell in row))
+    Console().print(table)
+    if len(rows) > MAX_ROWS:
+        print(f" ... and {len(rows) - MAX_ROWS:,} more rows")
+    print()
+
+
+def show_text(text: str) -> None:
+    Console().print(_plain(text))
+
+
+def show_solution(solution: Solution) -> None:
+    auction = solution.auction
+    totals = ("welfare", solution.welfare), ("revenue", solution.revenue)
+    show_table(["offline VCG", "a round"], [*totals, ("seller's utility", solution.seller_utility)])
+    show_table(
+        ["bidder", "price", "utility"],
+        zip(auction.bidders, solution.prices, solution.utilities, strict=True),
+    )
+    chosen = [auction.actions[action] for action in solution.policy.argmax(axis=1)]
+    show_table(
+        ["state", "allocation", "share of rounds"],
+        zip(auction.states, chosen, solution.occupancy.sum(axis=1), strict=True),
+    )
+    if solution.utilities.min(initial=0) < -1e-9 * max(abs(solution.welfare), 1):
+        show_text(
+            "A truthful bidder loses here: VCG promises otherwise only if no value is negative."
+        )
+
+
+def show_result(result: Result, as_json: bool) -> None:
+    from dynvcg.results import result as results
+
+    if as_json:
+        print(results.as_json(result.summary), end="")
+        return
+    _show_run(result)
+    print(f"Results are in {result.folder}")
+
+
+def _show_run(result: Result) -> None:
+    summary, timings = result.summary, result.timings
+    offline, regret = summary["offline"], summary["regret"]
+    show_text(
+        f"{summary['scenario']} under {summary['mechanism']}: {summary['rounds']:,} rounds in "
+        f"{summary['episodes']:,} episodes, played in {timings['playing']:.1f} s after "
+        f"{timings['start_up']:.1f} s of start-up\n"
+    )
+    bidders = (sum(side["utilities"].values()) for side in (summary, offline))
+    show_table(
+        ["a round", "this run", "offline VCG", "regret"],
+        [
+            ["welfare", summary["welfare"], offline["welfare"], regret["welfare"]],
+            [
+                "seller's utility",
+                summary["seller_utility"],
+                offline["seller_utility"],
+                regret["seller"],
+            ],
+            ["bidders' utility", *bidders, regret["bidders"]],
+            ["revenue", summary["revenue"], offline["revenue"], ""],
+        ],
+    )
+    rows = [
+        [
+            name,
+            label,
+            *(side[key][name] for key in ("payments", "utilities") for side in (summary, offline)),
+        ]
+        for name, label in summary["strategies"].items()
+    ]
+    for name, joint in summary["coalitions"].items():
+        rows.append([name, "(coalition)", "", "", joint["utility"], joint["offline_utility"]])
+    show_table(["bidder", "strategy", "payment", "offline", "utility", "offline"], rows)
+    if any(bids["late"] or bids["lost"] or bids["clipped"] for bids in summary["bids"].values()):
+        show_table(
+            ["bids of", "on time", "late", "lost", "clipped"],
+            ([name, *bids.values()] for name, bids in summary["bids"].items()),
+        )
+
+
+def _cell(cell: object, decimals: int) -> str:
+    if isinstance(cell, float):
+        return f"{cell:z,.{decimals}f}"
+    return f"{cell:,}" if isinstance(cell, int) else str(cell)
+
+
+def _plain(text: str) -> Text:
+    """No markup, and no escape codes from a user's names."""
+    return Text("".join(c if c.isprintable() or c == "\n" else " " for c in text))

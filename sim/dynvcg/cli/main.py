@@ -1,0 +1,49 @@
+"""The `dynvcg` command. Commands import what they need when they run, so help is instant."""
+
+import logging
+import sys
+
+import typer
+
+from dynvcg.cli import runs, scenarios, strategies
+from dynvcg.errors import DynvcgError, InputError
+
+app = typer.Typer(
+    help="Simulate dynamic auctions in which a seller learns a VCG mechanism online.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (
+    runs.run,
+    runs.solve,
+    runs.resume,
+    runs.replay,
+    strategies.strategies,
+    strategies.check,
+    scenarios.scenarios,
+    scenarios.new,
+    scenarios.fit,
+    scenarios.schema,
+):
+    app.command()(command)
+
+
+class _Notices(logging.Handler):
+    """Looks standard error up each time, since a progress bar replaces it."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        print(record.getMessage(), file=sys.stderr)
+
+
+def main() -> None:
+    log = logging.getLogger("dynvcg")
+    log.addHandler(_Notices())
+    log.propagate = False
+    try:
+        app(prog_name="dynvcg")
+    except DynvcgError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 1)

@@ -1,0 +1,138 @@
+"""Commands for single runs."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from dynvcg.cli.shared import (
+    Address,
+    Json,
+    Out,
+    Overwrite,
+    Rounds,
+    ScenarioName,
+    Seed,
+    Settings,
+    overrides,
+    results_folder,
+)
+from dynvcg.engine.options import Options
+from dynvcg.errors import InputError
+
+Directory = Annotated[Path, Argument(metavar="DIR")]
+Window = Annotated[
+    int | None, Option(help="Rounds in a frame; 1 is lockstep. Results don't depend on it.")
+]
+Trace = Annotated[
+    str | None, Option(metavar="START:STOP", help="Record each of these rounds in trace.parquet.")
+]
+
+
+def run(
+    scenario: ScenarioName,
+    rounds: Rounds = None,
+    seed: Seed = None,
+    settings: Settings = None,
+    out: Out = None,
+    overwrite: Overwrite = False,
+    backend: Annotated[
+        str, Option(metavar="ray|local", help="Actors, or one process.")
+    ] = Options.backend,
+    window: Window = None,
+    address: Address = None,
+    bidders_per_actor: Annotated[
+        int, Option(help="Share actors, to save memory.")
+    ] = Options.bidders_per_actor,
+    checkpoint_every: Annotated[float, Option(metavar="SECONDS")] = Options.checkpoint_every,
+    trace: Trace = None,
+    realtime: Annotated[
+        float | None, Option(metavar="RATE", help="Follow the wall clock, at RATE rounds a second.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Simulate the auction, and compare it with offline VCG."""
+    from dynvcg import api
+    from dynvcg.cli.display import show_result
+    from dynvcg.scenario.loading import load
+
+    loaded = load(scenario, overrides(settings, rounds=rounds, seed=seed))
+    with results_folder(out, loaded.name) as folder:
+        result = api.run(
+            loaded,
+            out=folder,
+            overwrite=overwrite,
+            backend=backend,
+            window=window,
+            address=address,
+            bidders_per_actor=bidders_per_actor,
+            checkpoint_every=checkpoint_every,
+            trace=_rounds(trace),
+            realtime=realtime,
+        )
+    show_result(result, as_json)
+
+
+def solve(scenario: ScenarioName, settings: Settings = None, as_json: Json = False) -> None:
+    """Compute offline dynamic VCG on the true tables."""
+    from dynvcg import api
+
+    solution = api.solve(scenario, overrides=overrides(settings))
+    if as_json:
+        print(json.dumps(solution.as_dict(), indent=2))
+    else:
+        from dynvcg.cli.display import show_solution
+
+        show_solution(solution)
+
+
+def resume(
+    folder: Directory,
+    backend: Annotated[str | None, Option(metavar="ray|local", help="[default: as before]")] = None,
+    window: Window = None,
+    address: Address = None,
+    bidders_per_actor: Annotated[int | None, Option(help="[default: as before]")] = None,
+    as_json: Json = False,
+) -> None:
+    """Finish an interrupted run or study."""
+    from dynvcg import api
+    from dynvcg.cli.display import show_result
+
+    with results_folder(folder, ""):
+        result = api.resume(
+            folder,
+            backend=backend,
+            window=window,
+            address=address,
+            bidders_per_actor=bidders_per_actor,
+        )
+    show_result(result, as_json)
+
+
+def replay(
+    folder: Directory,
+    out: Out = None,
+    overwrite: Overwrite = False,
+    trace: Trace = None,
+    as_json: Json = False,
+) -> None:
+    """Repeat a real-time run exactly, from its log of arrivals."""
+    from dynvcg import api
+    from dynvcg.cli.display import show_result
+
+    with results_folder(out, "replay") as path:
+        result = api.replay(folder, out=path, overwrite=overwrite, trace=_rounds(trace))
+    show_result(result, as_json)
+
+
+def _rounds(written: str | None) -> range:
+    if written is None:
+        return range(0)
+    try:
+        start, stop = written.split(":")
+        if rounds := range(int(float(start or 0)), int(float(stop or 1e18))):
+            return rounds
+    except (ValueError, OverflowError):
+        pass
+    raise InputError(f"--trace takes START:STOP, such as 0:1000, not {written!r}")

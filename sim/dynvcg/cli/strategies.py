@@ -1,0 +1,43 @@
+"""Commands about strategies."""
+
+import inspect
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from dynvcg.cli.shared import Settings, overrides
+
+
+def strategies() -> None:
+    """List the strategies, with their parameters and rules."""
+    from dynvcg.cli.display import show_table
+    from dynvcg.plugins.catalogue import built_ins, installed
+    from dynvcg.strategies.base import Strategy
+
+    rows = []
+    for name, cls in built_ins(Strategy).items():
+        parameters = inspect.signature(cls).parameters.values()
+        shown = (
+            p.name if p.default in (p.empty, None) else f"{p.name}={p.default}" for p in parameters
+        )
+        rows.append([name, " ".join(shown), (cls.__doc__ or "").replace("`", "")])
+    rows += [[name, "", f"Installed as {where}"] for name, where in installed(Strategy).items()]
+    show_table(["strategy", "parameters", "rule"], rows)
+
+
+def check(
+    strategy: Annotated[
+        str, Argument(metavar="STRATEGY", help="A name, file.py:Class or module:Class.")
+    ],
+    parameters: Annotated[list[str] | None, Argument(metavar="[PARAMETER=VALUE]...")] = None,
+    scenario: Annotated[str, Option(help="The market to try it in.")] = "carbon",
+    settings: Settings = None,
+) -> None:
+    """Test a strategy for replay, pickling and looking ahead."""
+    from dynvcg import api
+
+    choice = {**overrides(parameters), "name": strategy}
+    verdict = api.check(choice, scenario, overrides=overrides(settings))
+    print(verdict)
+    if not verdict:
+        raise Exit(1)

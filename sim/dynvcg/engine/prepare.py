@@ -1,0 +1,58 @@
+"""From a scenario to a setup: every check that can be made before a run starts."""
+
+from dynvcg.engine.setup import Player, Setup
+from dynvcg.errors import InputError
+from dynvcg.mechanisms.base import Mechanism
+from dynvcg.plugins.base import Choice
+from dynvcg.plugins.catalogue import resolve
+from dynvcg.plugins.plugin import Plugin, blame
+from dynvcg.roles.calendar import span_after
+from dynvcg.scenario.checks import check_runnable
+from dynvcg.scenario.scenario import Scenario
+from dynvcg.strategies.base import Strategy, can_report, defines
+
+
+def prepare(scenario: Scenario) -> Setup:
+    """Load the scenario's mechanism and strategies, and check them against its market."""
+    check_runnable(scenario)
+    with blame(f"{scenario.source}: mechanism"):
+        mechanism = resolve(scenario.mechanism, Mechanism, scenario.folder, scenario.files)  # type: ignore[type-abstract]
+    offline = mechanism.build().offline
+    loaded: list[tuple[Choice, Plugin[Strategy]]] = []
+    players = []
+    for name, seat in zip(scenario.model.auction.bidders, scenario.seats, strict=True):
+        plugin = next((plugin for choice, plugin in loaded if choice is seat.strategy), None)
+        if plugin is None:
+            plugin = load_strategy(scenario, seat.strategy, offline, f"bidders.{name}.strategy")
+            loaded.append((seat.strategy, plugin))
+        players.append(Player(plugin, seat.noise, seat.network, seat.coalition))
+    setup = Setup(
+        scenario.model,
+        tuple(players),
+        mechanism,
+        scenario.rounds,
+        scenario.seed,
+        scenario.deadline,
+        scenario.missing == "zero",
+        scenario.timeout,
+    )
+    with blame(f"{scenario.source}: mechanism"):
+        span_after(setup.prepared_mechanism(), None)
+    return setup
+
+
+def load_strategy(
+    scenario: Scenario, choice: Choice, offline: bool, place: str
+) -> Plugin[Strategy]:
+    """A strategy that can play under an online or an offline mechanism. Errors name `place`."""
+    with blame(f"{scenario.source}: {place}"):
+        plugin = resolve(choice, Strategy, scenario.folder, scenario.files)
+        strategy = plugin.build()
+        if offline and not can_report(strategy):
+            raise InputError(
+                f"{choice.name} bids round by round, but an offline mechanism asks for a table: "
+                "define `report(table)` in the class that defines its bids"
+            )
+        if not (offline or any(defines(strategy, way, over=()) for way in ("bid", "bid_many"))):
+            raise InputError(f"{choice.name} defines neither `bid` nor `bid_many`")
+    return plugin

@@ -1,0 +1,54 @@
+"""Replay a real-time run in simulated time, from its log of arrivals."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from dynvcg.engine.options import Options
+from dynvcg.engine.runs import Job, new_job
+from dynvcg.errors import InputError
+from dynvcg.model.market import Floats, Ints
+from dynvcg.plugins.plugin import Installed, Plugin
+from dynvcg.protocol.network import Network
+from dynvcg.results.folder import SCENARIO
+from dynvcg.results.logs import ARRIVALS
+from dynvcg.results.result import load_result
+from dynvcg.scenario.loading import load
+from dynvcg.strategies.base import Bid, Outcomes, Strategy
+
+
+@dataclass
+class Logged(Strategy):
+    """Sends the bids of a log, each as late as it was, and no others."""
+
+    rounds: Ints  # rising
+    bids: Floats
+    arrivals: Ints
+
+    def bid_many(self, outcomes: Outcomes) -> Bid:
+        first = outcomes.round[0]
+        rows = slice(*np.searchsorted(self.rounds, [first, first + len(outcomes)]))
+        amounts, delays = np.full(len(outcomes), np.nan), np.zeros(len(outcomes), np.int64)
+        amounts[self.rounds[rows] - first] = self.bids[rows]
+        delays[self.rounds[rows] - first] = self.arrivals[rows] - self.rounds[rows]
+        return Bid(amounts, delays, withhold=np.isnan(amounts))
+
+
+def replay_job(folder: Path, options: Options) -> Job:
+    original = load_result(folder)
+    if not (folder / ARRIVALS).exists():
+        raise InputError(f"{folder} is not a real-time run; repeat it from its {SCENARIO}")
+    scenario = load(folder / SCENARIO, {"bidders.*.strategy": "truthful"})
+    job = new_job(scenario, options)
+    log = pd.read_parquet(folder / ARRIVALS).sort_values("round")
+    players = []
+    for name, player in zip(scenario.model.auction.bidders, job.setup.players, strict=True):
+        own = log[log["bidder"] == name]
+        columns = {f"{key}s": own[key].to_numpy() for key in ("round", "bid", "arrival")}
+        label = original.summary["strategies"][name]
+        strategy: Plugin[Strategy] = Plugin(label, Installed(__name__, "Logged"), columns)
+        players.append(replace(player, strategy=strategy, network=Network()))
+    setup = replace(job.setup, players=tuple(players))
+    return replace(job, name=original.summary["scenario"], scenario=original.scenario, setup=setup)

@@ -1,0 +1,130 @@
+"""A run from start to finish: its folder, checkpoints, logs and result."""
+
+import logging
+import time
+from contextlib import nullcontext
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from dynvcg.engine import checkpoints
+from dynvcg.engine.options import Options
+from dynvcg.engine.play import Checkpoint, Observer, opening, play
+from dynvcg.engine.prepare import prepare
+from dynvcg.engine.progress import progress_bar
+from dynvcg.engine.setup import Setup, too_short
+from dynvcg.errors import InputError, StrategyError
+from dynvcg.plugins.plugin import blame
+from dynvcg.results.folder import SCENARIO, Folder, hold, hold_new
+from dynvcg.results.logs import TRACE, ArrivalLog, trace_table, write_part
+from dynvcg.results.result import RunResult
+from dynvcg.results.tables import run_tables
+from dynvcg.roles.records import Progress
+from dynvcg.scenario.loading import dumps
+from dynvcg.scenario.scenario import Scenario
+
+log = logging.getLogger("dynvcg")
+
+
+@dataclass(frozen=True)
+class Job:
+    """A run and how far it has come: the content of a checkpoint on disk."""
+
+    name: str
+    scenario: str  # resolved, as TOML
+    setup: Setup
+    options: Options
+    checkpoint: Checkpoint
+
+
+def new_job(scenario: Scenario, options: Options) -> Job:
+    """Check everything, and warn if the seller will learn nothing."""
+    setup = prepare(scenario)
+    if options.trace and options.trace.start >= setup.rounds:
+        raise InputError(f"the trace starts after the last of {setup.rounds:,} rounds")
+    if options.realtime and setup.mechanism.build().offline:
+        raise InputError(
+            "an offline mechanism doesn't use the rounds' bids, so it has no real time"
+        )
+    if reason := too_short(setup):
+        log.warning("%s", reason)
+    with blame(scenario.source):
+        return Job(scenario.name, dumps(scenario), setup, options, opening(setup))
+
+
+def start(job: Job, out: Path | None, overwrite: bool, progress: bool | None) -> RunResult:
+    """Carry out a new job, in a folder or else in memory."""
+    if out is None and (job.options.trace or job.options.realtime):
+        raise InputError("traces and real-time runs are logged to disk: give a folder as `out`")
+    with hold_new(out, overwrite) if out else nullcontext() as folder:
+        if folder:
+            if not job.options.realtime:
+                checkpoints.store(folder, 0, job)
+            folder.write(SCENARIO, job.scenario)
+        return _finish(job, folder, progress, new=True)
+
+
+def resume(path: Path, changes: dict[str, Any], progress: bool | None) -> RunResult:
+    """Finish an interrupted run. `changes` replace the options that it was started with."""
+    with hold(path) as folder:
+        job: Job = checkpoints.latest(folder)
+        for sources in job.setup.sources():
+            for file in sources.changed():
+                raise InputError(
+                    f"{file} has changed or gone since the run began. "
+                    f"Put it back, or {checkpoints.start_again(folder)}"
+                )
+        options = replace(replace(job.options, address=None), **changes)
+        return _finish(replace(job, options=options), folder, progress, new=False)
+
+
+def _finish(job: Job, folder: Folder | None, progress: bool | None, new: bool) -> RunResult:
+    setup, options, began = job.setup, job.options, time.perf_counter()
+    auction, observer = setup.model.auction, Observer()
+    arrivals = ArrivalLog(auction, folder) if folder and options.realtime else None
+    if folder:
+        observer.checkpoint = lambda at: checkpoints.store(
+            folder, at.round, replace(job, checkpoint=at)
+        )
+        observer.trace = lambda end, stage: write_part(
+            folder, TRACE, end, trace_table(auction, stage.take_traces())
+        )
+    with progress_bar(setup.rounds, "rounds", progress) as show:
+
+        def watch(news: Progress) -> None:
+            show(news.round)
+            if arrivals:
+                arrivals.add(news.arrivals, news.round, last=news.round == setup.rounds)
+
+        observer.progress = watch
+        try:
+            card = play(setup, options, job.checkpoint, observer)
+        except (InputError, StrategyError):
+            if folder and new and not (observer.timings.checkpoints or options.trace or arrivals):
+                folder.clear()  # a mistake that shows at once leaves nothing to keep
+            raise
+    summary = {
+        "scenario": job.name,
+        "mechanism": setup.mechanism.label,
+        "seed": setup.seed,
+        "strategies": {
+            name: player.strategy.label
+            for name, player in zip(auction.bidders, setup.players, strict=True)
+        },
+        **card.summary(),
+    }
+    timings = {
+        **{
+            key: getattr(options, key)
+            for key in ("backend", "window", "bidders_per_actor", "realtime")
+        },
+        "from_round": job.checkpoint.round,
+        "seconds": time.perf_counter() - began,
+        **asdict(observer.timings),
+        "versions": checkpoints.versions(),
+    }
+    result = RunResult(summary, run_tables(card), job.scenario, timings)
+    if folder:
+        result.write(folder)
+        folder.remove(checkpoints.CHECKPOINTS)
+    return result

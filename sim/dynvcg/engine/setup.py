@@ -1,0 +1,71 @@
+"""One run, fully specified and ready to travel to any process."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from dynvcg.mechanisms.base import Mechanism, SellerView
+from dynvcg.model.market import Model, Noise
+from dynvcg.plugins.plugin import Plugin, Sources
+from dynvcg.protocol.network import Network
+from dynvcg.roles.calendar import span_after
+from dynvcg.strategies.base import Strategy
+
+
+@dataclass(frozen=True)
+class Player:
+    strategy: Plugin[Strategy]
+    noise: Noise = "bernoulli"
+    network: Network = field(default_factory=Network)
+    coalition: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Setup:
+    """All that a run's results depend on. Vary it with `dataclasses.replace`."""
+
+    model: Model
+    players: tuple[Player, ...]
+    mechanism: Plugin[Mechanism]
+    rounds: int
+    seed: int
+    deadline: int | None = None
+    missing_is_zero: bool = True
+    timeout: float = 60.0
+
+    @property
+    def view(self) -> SellerView:
+        return SellerView(self.model.auction, self.model.alpha, self.model.seller_rewards)
+
+    def prepared_mechanism(self) -> Mechanism:
+        mechanism = self.mechanism.build()
+        mechanism.prepare(self.view)
+        return mechanism
+
+    def coalitions(self) -> dict[str, list[int]]:
+        """The seats in each coalition."""
+        coalitions: dict[str, list[int]] = {}
+        for seat, player in enumerate(self.players):
+            if player.coalition:
+                coalitions.setdefault(player.coalition, []).append(seat)
+        return coalitions
+
+    def sources(self) -> Iterator[Sources]:
+        """The user's files that the run depends on."""
+        plugins = {id(player.strategy): player.strategy for player in self.players}
+        for plugin in (self.mechanism, *plugins.values()):
+            yield from plugin.sources()
+
+
+def too_short(setup: Setup) -> str | None:
+    """Why the seller will learn nothing in this run, if so."""
+    mechanism = setup.prepared_mechanism()
+    first = span_after(mechanism, None)
+    if mechanism.offline or first.stop < setup.rounds:
+        return None
+    advice = "Raise `rounds`"
+    if first.priced_from < setup.rounds:
+        advice += ", or lower `mechanism.episode_scale`"
+    return (
+        f"The seller first updates after {first.stop:,} rounds, so she needs at least "
+        f"{first.stop + 1:,} to learn anything, and this run has {setup.rounds:,}. {advice}."
+    )

@@ -1,0 +1,133 @@
+"""A results folder, held by one writer.
+
+Each file appears whole or not at all, and summary.json comes last: a folder is finished exactly
+when it has one.
+"""
+
+import itertools
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from dynvcg.errors import DynvcgError, InputError
+
+SUMMARY = "summary.json"
+SCENARIO = "scenario.toml"
+_LOCK = ".lock"
+_OURS = ".files"  # lists what dynvcg wrote here: all that it will ever delete
+
+
+class Folder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    @property
+    def finished(self) -> bool:
+        return (self.path / SUMMARY).is_file()
+
+    @contextmanager
+    def writing(self, name: str) -> Iterator[Path]:
+        """A temporary path, which becomes `name` if the block succeeds."""
+        target = self.path / name
+        partial = target.with_name(f".{target.name}.partial")
+        try:
+            self.own(Path(name).parts[0])
+            target.parent.mkdir(exist_ok=True)
+            yield partial
+            with partial.open("rb") as written:
+                os.fsync(written)
+            partial.replace(target)
+        except OSError as error:
+            raise DynvcgError(f"{target} can't be written: {error.strerror or error}") from None
+        finally:
+            partial.unlink(missing_ok=True)
+
+    def write(self, name: str, content: str | bytes) -> None:
+        with self.writing(name) as path:
+            path.write_bytes(content.encode() if isinstance(content, str) else content)
+
+    def own(self, name: str) -> None:
+        """Note a file or subfolder as part of the results."""
+        if name not in self._owned():
+            with (self.path / _OURS).open("a") as listing:
+                print(name, file=listing)
+
+    def remove(self, name: str) -> None:
+        path = self.path / name
+        if path.is_dir() and not path.is_symlink():
+            shutil.rmtree(path)
+        path.unlink(missing_ok=True)
+
+    def clear(self) -> None:
+        """Delete the results, the summary first, and nothing else."""
+        present = {path.name for path in self.path.iterdir()}
+        for name in sorted(present & self._owned(), key=lambda name: name != SUMMARY):
+            self.remove(name)
+        self.remove(_OURS)
+
+    def _owned(self) -> set[str]:
+        listing = self.path / _OURS
+        return set(listing.read_text().split()) if listing.is_file() else set()
+
+
+def unused_path(name: str) -> Path:
+    """`runs/NAME-1`, or the next number that is free. Reserves it."""
+    for number in itertools.count(1):
+        path = Path("runs", f"{name}-{number}")
+        if not path.exists():
+            with suppress(FileExistsError), _as_input_error(path):
+                path.mkdir(parents=True)
+                break
+    return path
+
+
+@contextmanager
+def hold(path: Path) -> Iterator[Folder]:
+    """Be the only writer of a folder, which is made if need be, and removed if left empty."""
+    lock = FileLock(path / _LOCK, timeout=0)
+    if path.exists() and not path.is_dir():
+        raise InputError(f"{path} is a file, not a folder")
+    try:
+        with _as_input_error(path):
+            path.mkdir(parents=True, exist_ok=True)
+            lock.acquire()
+    except Timeout:
+        raise InputError(f"{path} is being written by another process") from None
+    try:
+        yield Folder(path)
+    finally:
+        (path / _LOCK).unlink(missing_ok=True)
+        lock.release()
+        with suppress(OSError):
+            path.rmdir()
+
+
+@contextmanager
+def hold_new(path: Path, overwrite: bool = False) -> Iterator[Folder]:
+    """Hold a folder for new results. Old ones are deleted only when `overwrite` asks for it."""
+    with hold(path) as folder:
+        if (path / _OURS).is_file():
+            if not overwrite:
+                way = "" if folder.finished else f"finish them with `dynvcg resume {path}`, "
+                raise InputError(
+                    f"{path} already holds {'' if folder.finished else 'unfinished '}results: "
+                    f"{way}choose another folder, or pass --overwrite"
+                )
+            folder.clear()
+        elif any(entry.name != _LOCK for entry in path.iterdir()):
+            raise InputError(f"{path} holds other files: choose a new or empty folder")
+        yield folder
+
+
+@contextmanager
+def _as_input_error(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (Timeout, FileExistsError):
+        raise
+    except OSError as error:
+        raise InputError(f"{path} can't be written: {error.strerror}") from None
