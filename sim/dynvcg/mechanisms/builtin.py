@@ -1,12 +1,18 @@
 """The mechanisms that a scenario can name."""
 
-from dataclasses import dataclass
+# ruff: noqa: RUF009  (the parts are frozen, so they are safe as defaults)
+
+from dataclasses import dataclass, replace
+from typing import Annotated
+
+from annotated_types import Ge
 
 from dynvcg.mechanisms.base import Disclosure, Evidence, Mechanism, Phases, SellerView, Terms
 from dynvcg.mechanisms.bounds import Bounds, Chernoff
 from dynvcg.mechanisms.constants import Fraction, Positive
 from dynvcg.mechanisms.floors import Floor, PerState
 from dynvcg.mechanisms.ihmdp import IhmdpVcg
+from dynvcg.mechanisms.learner import Beliefs, Estimate
 from dynvcg.mechanisms.offline import solve
 from dynvcg.mechanisms.prices import OwnBid, PointPrice, PriceRule
 from dynvcg.mechanisms.schedules import Geometric, Schedule
@@ -60,3 +66,21 @@ class FastVcg(IhmdpVcg):
     floor: Floor = PerState()
     price: PriceRule = PointPrice()
     pool: bool = True
+
+
+@dataclass
+class MyopicVcg(FastVcg):
+    """Plans as if the market reset every `horizon` rounds on average, to a state as seen so far.
+
+    With a horizon of 1 no allocation seems to affect the future: each state is a bandit.
+    """
+
+    name = "myopic-vcg"
+    horizon: Annotated[float, Ge(1)] = 1.0
+
+    def believe(self, evidence: Evidence) -> Beliefs:
+        beliefs = super().believe(evidence)
+        met = beliefs.visits.sum(axis=1) + 1.0
+        reset = met / met.sum()
+        kernel = Estimate(*(reset + (1 - 1 / self.horizon) * (p - reset) for p in beliefs.kernel))
+        return replace(beliefs, kernel=kernel)

@@ -4,6 +4,8 @@ Episode k plays one policy. Its mixing phase is free and its stationary phase is
 seller updates her confidence sets, her policy and her prices, in that order.
 """
 
+# ruff: noqa: RUF009  (the parts are frozen, so they are safe as defaults)
+
 from dataclasses import dataclass
 
 import numpy as np

@@ -15,6 +15,11 @@ from dynvcg.model.occupancy import occupancy
 from dynvcg.planning.known import optimise
 
 _ROUNDING = 1e-12  # as a share of the largest welfare in a round
+_DUST = 1e-10  # a transition less likely than this counts as impossible
+_TOO_SLOW = (
+    "some states in market.transitions take so long to reach that long-run averages can't be "
+    "computed. Set market.smoothing (1e-6, say)"
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,12 +62,18 @@ def solve(model: Model) -> Solution:
     scale = np.abs(tables).max()
     if not np.isfinite(scale):
         raise InputError("the rewards are too large to add up: use larger units")
-    gains, actions = optimise(model.kernel, tables)
+    kernel = _without_dust(model.kernel)
+    try:
+        gains, actions = optimise(kernel, tables)
+        policy = np.eye(model.auction.shape[1])[actions[0]]
+        rho = occupancy(kernel, policy)
+    except np.linalg.LinAlgError:
+        raise InputError(_TOO_SLOW) from None
     _require_one_gain(model.auction, gains, 1e-9 * scale)
-
-    policy = np.eye(model.auction.shape[1])[actions[0]]
-    rho = occupancy(model.kernel, policy)
     earned = tables.reshape(len(tables), -1) @ rho.ravel()
+    if not abs(earned[0] - gains[0, 0]) <= 1e-6 * scale:
+        raise InputError(_TOO_SLOW)
+
     values = model.rewards.reshape(len(model.rewards), rho.size) @ rho.ravel()
     prices = gains[1:, 0] - earned[1:]
     prices[prices <= _ROUNDING * scale] = 0.0
@@ -78,6 +89,13 @@ def solve(model: Model) -> Solution:
         seller_utility=float(np.vdot(rho, model.seller_rewards)) + revenue,
         revenue=revenue,
     )
+
+
+def _without_dust(kernel: Floats) -> Floats:
+    if kernel.min() >= _DUST:
+        return kernel
+    kept = np.where(kernel < _DUST, 0.0, kernel)
+    return np.divide(kept, kept.sum(axis=2, keepdims=True), out=kept)
 
 
 def _require_one_gain(auction: Auction, gains: Floats, tolerance: float) -> None:

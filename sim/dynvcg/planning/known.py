@@ -6,17 +6,18 @@ matrix product a step. Where it closes slowly or never (sticky, periodic or disc
 Howard's multichain policy iteration finishes the job exactly.
 """
 
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
-from dynvcg.errors import DynvcgError
 from dynvcg.model.market import Floats, Ints
 from dynvcg.model.occupancy import class_anchors
 
 TOLERANCE = 1e-13  # as a share of the largest reward
 _BATCH = 2**21  # entries of the chains that are evaluated together
-_MAX_STEPS = 10_000
+_FEW_STATES = 30  # up to here, policy iteration alone is quicker
+_EASING = 1e-7
 
 
 class Optimum(NamedTuple):
@@ -29,54 +30,72 @@ def optimise(kernel: Floats, objectives: Floats) -> Optimum:
     scale = np.abs(objectives).max(axis=(1, 2))[:, None]
     scale[scale == 0] = 1.0
     rewards = objectives / scale[:, None]
-    gains, actions, closed = _iterate_values(kernel, rewards)
-    if not closed:
+    if len(kernel) > _FEW_STATES:
+        gains, actions, proven = _iterate_values(kernel, rewards)
+    else:
+        gains, actions, proven = np.empty(rewards.shape[:2]), rewards.argmax(axis=2), False
+    if not proven:
         size = max(1, _BATCH // len(kernel) ** 2)
-        for first in range(0, len(rewards), size):
+        # A poor policy can take astronomically long to leave a region, which no linear solver
+        # survives. So a good one is found first, with a rare uniform move added.
+        eased = [] if kernel.min() >= _EASING else [kernel + _EASING * (1 / len(kernel) - kernel)]
+        for version, first in product([*eased, kernel], range(0, len(rewards), size)):
             part = slice(first, first + size)
-            gains[part], actions[part] = _iterate_policies(kernel, rewards[part], actions[part])
+            gains[part], actions[part] = _iterate_policies(version, rewards[part], actions[part])
     return Optimum(gains * scale, actions)
 
 
 def _iterate_values(kernel: Floats, rewards: Floats) -> tuple[Floats, Ints, bool]:
+    """The gains and actions, and whether they are proven."""
     states, actions = kernel.shape[:2]
-    rows = kernel.reshape(-1, states)
-    table = np.ascontiguousarray(rewards.transpose(1, 2, 0))  # [S, A, m]
-    bias = table.max(axis=1)
+    rows, table = kernel.reshape(-1, states), rewards.reshape(len(rewards), -1)
+    first = rewards.max(axis=2)
+    values = (table + first @ rows.T).reshape(rewards.shape)
+    bias = values.max(axis=2)
+
+    # Drop the actions that trail by more than `reach` in every table. None of them can catch up
+    # while the bias moves less than that from the first.
+    reach = 2 * np.ptp(bias - first, axis=1) + 10 * TOLERANCE
+    kept = np.flatnonzero((values >= (bias - reach[:, None])[..., None]).any(axis=0))
+    rows, table = rows[kept], table[:, kept]
+    starts = np.searchsorted(kept, np.arange(states) * actions)
+
     width = np.inf
-    # Policy iteration costs about as much as this many steps.
-    for left in range(states // 4, -1, -1):
-        values = (rows @ bias).reshape(states, actions, -1)
-        values += table
-        best = values.max(axis=1)
-        rise = best - bias
-        bias = best - best[0]
-        width, before = np.ptp(rise, axis=0).max(), width
+    for left in range(states // 2, -1, -1):  # policy iteration costs about this many steps
+        bias -= bias[:, :1]
+        shortlist = table + bias @ rows.T
+        best = np.maximum.reduceat(shortlist, starts, axis=1)
+        rise, bias = best - bias, best
+        width, before = np.ptp(rise, axis=1).max(), width
         if width <= TOLERANCE or width * min(1.0, width / before) ** left > TOLERANCE:
             break
-    chosen = (values >= best[:, None] - TOLERANCE).argmax(axis=1)
-    return np.repeat(rise.mean(axis=0)[:, None], states, axis=1), chosen.T, width <= TOLERANCE
+    good = np.zeros((len(rewards), states * actions), bool)
+    good[:, kept] = shortlist >= best[:, kept // actions] - TOLERANCE
+    proven = width <= TOLERANCE and (np.ptp(bias - first, axis=1) < reach).all()
+    gains = rise.mean(axis=1, keepdims=True).repeat(states, axis=1)
+    return gains, good.reshape(rewards.shape).argmax(axis=2), bool(proven)
 
 
 def _iterate_policies(kernel: Floats, rewards: Floats, actions: Ints) -> Optimum:
     states = np.arange(len(kernel))
     tables = np.arange(len(rewards))[:, None]
     columns = kernel.reshape(-1, len(kernel)).T
-    for _ in range(_MAX_STEPS):
+    tolerance, tried = TOLERANCE, set()
+    while True:
+        if (policy := hash(actions.tobytes())) in tried:  # rounding has led in a circle
+            tolerance *= 10
+        tried.add(policy)
         gains, bias = _evaluate(kernel[states, actions], rewards[tables, states, actions])
         values = rewards + (bias @ columns).reshape(rewards.shape)
-        slack = TOLERANCE * (1 + np.abs(bias).max(axis=1))[:, None, None]
         if np.ptp(gains, axis=1).any():  # reaching a better class comes before any bias
             ahead = (gains @ columns).reshape(rewards.shape)
-            values[ahead < ahead.max(axis=2, keepdims=True) - 10 * TOLERANCE] = -np.inf
-        good = values >= values.max(axis=2, keepdims=True) - slack
+            values[ahead < ahead.max(axis=2, keepdims=True) - 10 * tolerance] = -np.inf
+        slack = tolerance * (1 + np.abs(bias).max(axis=1))[:, None, None]
+        good = ~(values < values.max(axis=2, keepdims=True) - slack)
         settled = good[tables, states, actions]
         if settled.all():
-            # Where a tied action could trap the chain in a new class, the bias shows that this
-            # class earns the same gain.
             return Optimum(gains, good.argmax(axis=2))
         actions = np.where(settled, actions, values.argmax(axis=2))
-    raise DynvcgError("policy iteration did not settle: the market is too close to disconnected")
 
 
 def _evaluate(chains: Floats, rewards: Floats) -> tuple[Floats, Floats]:

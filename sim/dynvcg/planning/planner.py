@@ -18,11 +18,11 @@ class Planner:
     """Solves m objectives over Δ_δ(box), each from its last bias. Pickling keeps those."""
 
     def __init__(self, objectives: int, states: int) -> None:
-        self._biases = np.zeros((objectives, states))
+        self.biases = np.zeros((objectives, states))
 
     def solve(self, low: Floats, high: Floats, objectives: Floats, delta: float) -> Optima:
         """If no kernel between `low` and `high` can meet δ, it is halved until one can."""
-        rho, certified = solve_all(low, high, objectives, delta, self._biases)
+        rho, certified = solve_all(low, high, objectives, delta, self.biases)
         if certified.all():
             return Optima(rho, delta, 0)
 
