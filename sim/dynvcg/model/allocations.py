@@ -48,7 +48,7 @@ def count_allocations(
 
 
 def allocations(supply: Bundle, menus: Sequence[Sequence[Bundle]]) -> Ints:
-    """[n, A]: each bidder's bundle, from 1 in her menu or 0 for none. Allocation 0 sells nothing."""
+    """[n, A]: each bidder's bundle, from 1 in her menu or 0 for none. Action 0 sells nothing."""
     left = np.array([supply])
     winners: list[tuple[tuple[int, int], ...]] = [()]
     for bidder, menu in enumerate(menus):

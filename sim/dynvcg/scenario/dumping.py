@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import tomli_w
 
+from dynvcg.errors import InputError
 from dynvcg.model.market import Auction, Floats
 from dynvcg.plugins.base import Choice
 from dynvcg.protocol.network import Network
@@ -55,6 +56,21 @@ def dumps(scenario: Scenario) -> str:
         if settings := getattr(scenario, study):
             sections.append(section(f"[{study}]", settings))
     return "\n".join(sections)
+
+
+def write_new(path: Path, text: str) -> Path:
+    """Write a scenario file, unless the path is taken."""
+    path = path.expanduser()
+    try:
+        if not path.parent.exists():
+            path.parent.mkdir(parents=True)
+        with path.open("x", encoding="utf-8") as file:
+            file.write(text)
+    except FileExistsError:
+        raise InputError(f"{path} exists already: choose another name, or remove it") from None
+    except OSError as error:
+        raise InputError(f"{path} can't be written: {error.strerror}") from None
+    return path
 
 
 def inline(value: Any) -> str:

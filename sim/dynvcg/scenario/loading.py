@@ -19,9 +19,10 @@ from dynvcg.scenario.roster import Roster
 from dynvcg.scenario.scenario import Scenario
 from dynvcg.scenario.schema import validate
 
-__all__ = ["Source", "bundled", "dumps", "load", "parse_overrides"]
+__all__ = ["TEMPLATE", "Source", "bundled", "dumps", "load", "parse_overrides"]
 
 Source: TypeAlias = str | os.PathLike[str] | Mapping[str, Any] | Scenario
+TEMPLATE = Path(__file__).with_name("template.toml")
 
 
 def bundled() -> dict[str, Path]:

@@ -235,6 +235,12 @@ class Document(Section):
     sweep: dict[str, Any] = _key("Read by `dynvcg sweep`", {})
 
 
+def json_schema() -> dict[str, Any]:
+    """The JSON Schema of a scenario file."""
+    dialect = "https://json-schema.org/draft/2020-12/schema"
+    return {"$schema": dialect, **Document.model_json_schema(), "title": "dynvcg scenario"}
+
+
 _CAUSES = {
     "missing": "is missing",
     "model_type": "expected a table of keys",

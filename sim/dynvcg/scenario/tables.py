@@ -50,7 +50,7 @@ def first(wrong: Bools) -> tuple[int, ...]:
 
 
 def read_table(written: Any, axes: Sequence[Axis], key: str) -> Floats:
-    """A table of finite numbers. Keyed by name, it needs every state; other entries default to 0."""
+    """A table of finite numbers. Keyed by name, it needs every state; the rest default to 0."""
     table = _read(written, axes, key)
     if not (fine := np.abs(table) <= MAX_VALUE).all():
         index = first(~fine)
@@ -126,7 +126,9 @@ def _read(written: Any, axes: Sequence[Axis], place: str) -> Floats:
     if not axes:
         if isinstance(written, bool) or not isinstance(written, Real):
             raise InputError(f"{place}: expected a number, not {written!r:.40}")
-        return np.array(float(written) if abs(written) < 1e300 or written != written else np.inf)
+        return np.array(
+            np.inf if isinstance(written, int) and abs(written) > 1e300 else float(written)
+        )
     axis, table = axes[0], np.zeros(shape)
     if isinstance(written, Mapping):
         rows = {axis.position(str(name), place): row for name, row in written.items()}
