@@ -1,17 +1,24 @@
 """Finished results, in memory and on disk. Opening them runs no stored code."""
 
 import json
+import logging
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import pandas as pd
 
 from dynvcg.errors import InputError
+from dynvcg.results.findings import run_findings
 from dynvcg.results.folder import SCENARIO, SUMMARY, Folder, hold_new
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+log = logging.getLogger("dynvcg")
 FORMAT = 1
+REPORT = "report.html"
 TIMINGS = "timings.json"
 
 
@@ -34,6 +41,22 @@ class Result:
     def __repr__(self) -> str:
         return f"<{type(self).__name__} of {self.summary['scenario']} in {self.folder or 'memory'}>"
 
+    @property
+    def findings(self) -> list[str]:
+        """What it showed, in sentences."""
+        raise NotImplementedError
+
+    def plot(self, figure: str = "overview") -> "Figure":
+        """One of the report's figures by name, or else the first two side by side."""
+        from dynvcg.results.report.publish import page_of
+
+        return page_of(self).figure(figure)
+
+    def _repr_html_(self) -> str:
+        from dynvcg.results.report.publish import page_of
+
+        return page_of(self).html(whole=False)
+
     def save(self, path: str | PathLike[str], overwrite: bool = False) -> None:
         """Write a results folder."""
         with hold_new(Path(path), overwrite) as folder:
@@ -46,13 +69,24 @@ class Result:
             with folder.writing(f"{name}.parquet") as path:
                 table.to_parquet(path, index=False)
         folder.write(TIMINGS, as_json(self.timings))
-        folder.write(SUMMARY, as_json(self.summary))
-        self.folder = folder.path
+        try:
+            from dynvcg.results.report.publish import page_of
+
+            folder.write(REPORT, page_of(self).html())
+        except Exception as error:
+            log.warning("The results are kept, but their report could not be drawn: %s", error)
+        finally:  # even after Ctrl-C
+            folder.write(SUMMARY, as_json(self.summary))
+            self.folder = folder.path
 
 
 class RunResult(Result):
     kind = "run"
     table_names = ("episodes", "bidders", "policy", "estimates")
+
+    @property
+    def findings(self) -> list[str]:
+        return run_findings(self.summary, self.tables)
 
     @property
     def episodes(self) -> pd.DataFrame:
@@ -81,6 +115,8 @@ def as_json(content: object) -> str:
 
 def load_result(path: str | PathLike[str]) -> Result:
     """Open a finished results folder."""
+    from dynvcg.results.studies import STUDIES
+
     folder = Path(path)
     if not folder.is_dir():
         raise InputError(f"there is no folder {folder}")
@@ -92,7 +128,7 @@ def load_result(path: str | PathLike[str]) -> Result:
         summary = json.loads(file.read_bytes())
         if summary["format"] != FORMAT:
             raise InputError(f"its format, {summary['format']}, needs a newer dynvcg")
-        kind = {cls.kind: cls for cls in Result.__subclasses__()}[summary["kind"]]
+        kind = {cls.kind: cls for cls in (RunResult, *STUDIES)}[summary["kind"]]
         timings = json.loads((file := folder / TIMINGS).read_bytes())
         scenario = (file := folder / SCENARIO).read_text("utf-8")
         tables = {}
