@@ -12,6 +12,9 @@ import psutil
 import ray
 from ray._private import ray_constants
 from ray._private.node import Node
+from ray._private.runtime_env.constants import RAY_JOB_CONFIG_JSON_ENV_VAR
+
+from dynvcg_actors.cluster import join
 
 _QUIET: dict[str, Any] = {"logging_level": logging.ERROR}
 _PRIVATE_ENV = {
@@ -23,15 +26,20 @@ _PRIVATE_ENV = {
 
 @contextmanager
 def connect(address: str | None = None, cpus: int | None = None) -> Iterator[None]:
-    """Use the Ray that is running in this process, or join `address`, or start a private one."""
+    """Use the Ray that is running in this process, or join `address`, or start a private one.
+
+    A Ray job joins the cluster that runs it. Nothing else joins a cluster unasked.
+    """
     if ray.is_initialized():
         yield
         return
+    if not address and RAY_JOB_CONFIG_JSON_ENV_VAR in os.environ:
+        address = "auto"
     # Under `uv run`, Ray would copy the working folder and rebuild the environment.
     with patch.object(ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False), ExitStack() as stack:
         if address:
             stack.callback(ray.shutdown)
-            ray.init(address, **_QUIET)
+            join(address, **_QUIET)
         else:
             # Socket paths hold 107 bytes, which a long TMPDIR would exceed.
             scratch = tempfile.TemporaryDirectory(

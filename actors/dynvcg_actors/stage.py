@@ -1,5 +1,6 @@
 """The Ray backend: an actor for the seller, one for the market, and one for each bidder."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from functools import cache, partial
@@ -14,6 +15,7 @@ from dynvcg.protocol.messages import BLOCK
 from dynvcg.roles.clocks import Clock, SimulatedClock, WallClock
 from dynvcg.roles.records import Progress
 from dynvcg_actors.actors import BidderActor, MarketActor, SellerActor
+from dynvcg_actors.cluster import Room, room_for
 from dynvcg_actors.links import PATIENCE, fetch
 from dynvcg_actors.session import connect
 
@@ -27,17 +29,20 @@ def session(options: Options) -> AbstractContextManager[None]:
 
 @contextmanager
 def open_stage(cast: Cast, options: Options) -> Iterator[Stage]:
-    stage = RayStage()
-    try:
-        stage.start(cast, options)
-        yield stage
-    finally:
-        for actor, _ in stage.actors:
-            ray.kill(actor)
+    actors = 2 + math.ceil(len(cast.bidders) / options.bidders_per_actor)
+    with room_for(actors, "let bidders share actors, with --bidders-per-actor") as room:
+        stage = RayStage(room)
+        try:
+            stage.start(cast, options)
+            yield stage
+        finally:
+            for actor, _ in stage.actors:
+                ray.kill(actor)
 
 
 class RayStage:
-    def __init__(self) -> None:
+    def __init__(self, room: Room) -> None:
+        self._room = room
         self.actors: list[tuple[Any, str]] = []  # seller, market, bidders; each with its name
 
     def start(self, cast: Cast, options: Options) -> None:
@@ -78,8 +83,12 @@ class RayStage:
         taken = self._gather([actor.take_traces.remote() for actor, _ in hosts], hosts)
         return [trace for traces in taken for trace in traces]
 
+    def outgrown(self) -> bool:
+        return self._room.outgrown()
+
     def _spawn(self, shell: type, who: str) -> Any:
-        actor = _actor_class(shell).remote()
+        node = self._room.places[len(self.actors)]
+        actor = _actor_class(shell).options(scheduling_strategy=node.only_here).remote()
         self.actors.append((actor, who))
         return actor
 
@@ -92,7 +101,7 @@ class RayStage:
 def _actor_class(shell: type) -> Any:
     """Actors hold no CPU: those that do deadlock once they outnumber the cores."""
     remote: Any = ray.remote
-    return remote(num_cpus=0, scheduling_strategy="SPREAD", enable_task_events=False)(shell)
+    return remote(num_cpus=0, enable_task_events=False)(shell)
 
 
 def _clock(options: Options, bidders: int) -> Callable[[Sequence[Link]], Clock]:

@@ -39,6 +39,9 @@ class Stage(Protocol):
     def take_traces(self) -> list[list[dict[str, Any]]]:
         """What each bidder has recorded since the last call."""
 
+    def outgrown(self) -> bool:
+        """Whether a new stage would spread over more nodes."""
+
 
 def new_cast(setup: Setup, options: Options) -> Cast:
     model, players = setup.model, setup.players

@@ -5,13 +5,15 @@ import json
 import logging
 import pickle
 import platform
+from collections.abc import Iterable
+from contextlib import suppress
 from functools import cache
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
 from dynvcg.errors import InputError
-from dynvcg.results.folder import Folder
+from dynvcg.results.folder import SCENARIO, Folder
 
 log = logging.getLogger("dynvcg")
 CHECKPOINTS = "checkpoints"
@@ -22,15 +24,16 @@ _OUTSIDE_A_RUN = ("cli", "scenario", "study")
 @cache
 def versions() -> dict[str, str]:
     """All that a checkpoint's layout, or the bytes of a run, may depend on."""
-    code = hashlib.sha256()
-    for path in sorted(_PACKAGE.glob("*/*.py")):
-        if path.parent.name not in _OUTSIDE_A_RUN:
-            code.update(path.read_bytes())
+    code = source_digest(p for p in _PACKAGE.glob("*/*.py") if p.parent.name not in _OUTSIDE_A_RUN)
     return {
-        "dynvcg": f"{metadata.version('dynvcg')}+{code.hexdigest()[:12]}",
+        "dynvcg": f"{metadata.version('dynvcg')}+{code}",
         "Python": platform.python_version(),
         **{name: metadata.version(name) for name in ("numpy", "numba", "highspy")},
     }
+
+
+def source_digest(paths: Iterable[Path]) -> str:
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(paths))).hexdigest()[:12]
 
 
 def store(folder: Folder, at: int, content: object) -> None:
@@ -44,7 +47,9 @@ def store(folder: Folder, at: int, content: object) -> None:
 def latest(folder: Folder) -> Any:
     """The content of the newest checkpoint that is whole."""
     for path in reversed(_stored(folder)):
-        data = path.read_bytes()
+        data = b""
+        with suppress(OSError):
+            data = path.read_bytes()
         if hashlib.sha256(data[:-32]).digest() != data[-32:]:
             log.warning("%s is damaged; trying the checkpoint before it.", path)
             continue
@@ -61,7 +66,8 @@ def latest(folder: Folder) -> Any:
 
 
 def start_again(folder: Folder) -> str:
-    return f"start again from {folder.path / 'scenario.toml'}"
+    scenario = folder.path / SCENARIO
+    return f"start again from {scenario}" if scenario.is_file() else "start the run again"
 
 
 def _stored(folder: Folder) -> list[Path]:

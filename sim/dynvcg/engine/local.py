@@ -29,6 +29,9 @@ class LocalStage:
     def take_traces(self) -> list[list[dict[str, Any]]]:
         return [bidder.take_trace() for bidder in self.bidders]
 
+    def outgrown(self) -> bool:
+        return False
+
 
 def session(options: Options) -> AbstractContextManager[None]:
     return nullcontext()

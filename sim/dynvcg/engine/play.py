@@ -98,9 +98,9 @@ class _Run:
                 try:
                     with backend.open_stage(cast, options) as stage:
                         timings.start_up = timings.start_up or time.perf_counter() - began
-                        scorecard = self._play_on(stage)
-                        timings.playing = time.perf_counter() - began - timings.start_up
-                        return scorecard
+                        if (scorecard := self._play_on(stage)) is not None:
+                            timings.playing = time.perf_counter() - began - timings.start_up
+                            return scorecard
                 except RoleLostError as error:
                     self._consider_recovery(error)
 
@@ -115,7 +115,8 @@ class _Run:
         log.warning("%s Recovering from %s.", error, since)
         self.observer.timings.recoveries += 1
 
-    def _play_on(self, stage: Stage) -> Scorecard:
+    def _play_on(self, stage: Stage) -> Scorecard | None:
+        """Play to the end, or to a checkpoint from which to go on with a new stage."""
         options, observer, rounds = self.options, self.observer, self.setup.rounds
         scorecard: Scorecard = pickle.loads(self.checkpoint.scorecard)
         at = self.checkpoint.round
@@ -133,6 +134,9 @@ class _Run:
             if at < rounds and time.monotonic() >= save_at:
                 cost = self._save(stage, at, scorecard)
                 save_at = time.monotonic() + max(wait, cost / _SAVING_SHARE)
+                if self.checkpoint.round == at and stage.outgrown():
+                    log.warning("Nodes have joined. Spreading over them from round %s.", f"{at:,}")
+                    return None
         return scorecard
 
     def _next_stop(self, at: int) -> int:
