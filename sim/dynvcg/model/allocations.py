@@ -40,7 +40,7 @@ def count_allocations(
                 if min(rest := tuple(map(sub, left, bundle))) >= 0:
                     ways[rest] += count
             effort += len(menu) * (len(supply) + 5)
-            if effort > 2_000_000:
+            if effort > 6_000_000:
                 if ways.total() > limit:
                     return ways.total(), False
                 effort = 0

@@ -7,7 +7,6 @@ from dynvcg.errors import InputError
 MAX_FILE_BYTES = 512 * 2**20
 MAX_SHEET_ROWS = 2_000_000
 MAX_DEPTH = 32  # of tables and lists inside each other
-MAX_NAME = 200  # characters
 MAX_STATES = 5_000
 MAX_ACTIONS = 20_000
 MAX_BIDDERS = 10_000

@@ -1,13 +1,15 @@
 """Tables in long form: a sheet with one row for each entry, where entries left out are 0."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from dynvcg.errors import InputError, did_you_mean
 from dynvcg.model.market import Floats
-from dynvcg.scenario.sheets import Sheet, read_sheet
+from dynvcg.scenario.schema import is_name
+from dynvcg.scenario.sheets import Row, Sheet, read_sheet
 from dynvcg.scenario.tables import Axis
 
 
@@ -17,43 +19,51 @@ class LongTable:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._sheet = read_sheet(path, ["state", "action"])
+        self._by_owner: dict[str, list[Row]] = {}
         if not self._sheet.rows:
             raise InputError(f"{path} has no rows below its header")
 
     def names(self, column: str) -> list[str]:
         """A column's names, in the order in which they first appear."""
         cells = self._sheet.cells(column)
-        if "" in cells:
-            raise self._sheet.error(cells.index(""), column, "is blank, but must be a name")
-        return list(dict.fromkeys(cells))
+        names = list(dict.fromkeys(cells))
+        for name in names:
+            if not is_name(name):
+                raise self._sheet.error(cells.index(name), column, "is not a usable name")
+        return names
 
     def transitions(self, axes: Sequence[Axis]) -> Floats:
         """[S, A, S]"""
         return _table(self._sheet, axes, "probability")
 
-    def rewards(self, states: Axis, actions: Axis, owner: str) -> Floats:
+    def rewards(self, states: Axis, actions: Axis, owners: Axis, owner: str) -> Floats:
         """[S, A], from the owner's rows if the sheet has a bidder column."""
         sheet = self._sheet
         if sheet.has("bidder"):
-            sheet = sheet.keeping(name == owner for name in sheet.cells("bidder"))
-            if not sheet.rows:
-                hint = did_you_mean(owner, self.names("bidder"))
-                raise InputError(f"{self.path} has no rows for the bidder {owner!r}: {hint}")
+            if not self._by_owner:  # a misspelt name must not drop its row
+                for row, i in zip(sheet.rows, _positions(sheet, owners), strict=True):
+                    self._by_owner.setdefault(owners.names[i], []).append(row)
+            if owner not in self._by_owner:
+                raise InputError(f"{self.path} has no rows for the bidder {owner!r}")
+            sheet = replace(sheet, rows=self._by_owner[owner])
         return _table(sheet, [states, actions], "reward" if sheet.has("reward") else "value")
+
+
+def _positions(sheet: Sheet, axis: Axis) -> list[int]:
+    cells = sheet.cells(axis.kind)
+    positions = [axis.positions.get(cell, -1) for cell in cells]
+    if -1 in positions:
+        row = positions.index(-1)
+        hint = did_you_mean(cells[row], axis.names)
+        raise sheet.error(row, axis.kind, f"is not one of the scenario's names: {hint}")
+    return positions
 
 
 def _table(sheet: Sheet, axes: Sequence[Axis], column: str) -> Floats:
     values = sheet.numbers(column, fix="write it with fewer or more digits after the mark")
     if (blank := np.isnan(values)).any():
         raise sheet.error(int(blank.argmax()), column, "is not a number")
-    indices = []
-    for axis in axes:
-        cells = sheet.cells(axis.kind)
-        indices.append([axis.positions.get(cell, -1) for cell in cells])
-        if -1 in indices[-1]:
-            row = indices[-1].index(-1)
-            hint = did_you_mean(cells[row], axis.names)
-            raise sheet.error(row, axis.kind, f"is not one of the market's names: {hint}")
+    indices = [_positions(sheet, axis) for axis in axes]
     table = np.zeros([len(axis.names) for axis in axes])
     flat = np.ravel_multi_index(indices, table.shape)
     _, firsts, same = np.unique(flat, return_index=True, return_inverse=True)

@@ -41,6 +41,7 @@ class Roster:
         self.names: list[str] = []
         self.seats: list[Seat] = []
         self._indices: dict[str, range] = {}
+        self._choices: dict[object, Choice] = {}
         for entry in document.bidders:
             names = member_names(entry.name, entry.count)
             group = Group(entry, range(len(self.names), len(self.names) + len(names)))
@@ -56,7 +57,7 @@ class Roster:
             self._indices |= known
             self.groups.append(group)
             self.names += names
-            self.seats += (_seat(document, entry, name) for name in names)
+            self.seats += (self._seat(document, entry, name) for name in names)
 
     def find(self, name: str, key: str) -> range:
         """The indices of a bidder or a group."""
@@ -64,13 +65,12 @@ class Roster:
             raise InputError(f"{key}: unknown bidder {name!r}: {did_you_mean(name, self._indices)}")
         return self._indices[name]
 
-
-def _seat(document: Document, entry: BidderSection, name: str) -> Seat:
-    if own := entry.members.get(name):
-        entry = entry.model_copy(update={key: getattr(own, key) for key in own.model_fields_set})
-    return Seat(
-        strategy=Choice.of(entry.strategy),
-        noise=entry.noise or document.noise,
-        network=Network(**dict(entry.network or {})),
-        coalition=entry.coalition,
-    )
+    def _seat(self, document: Document, entry: BidderSection, name: str) -> Seat:
+        if own := entry.members.get(name):
+            entry = entry.model_copy(update={k: getattr(own, k) for k in own.model_fields_set})
+        choice = Choice.of(entry.strategy)
+        if all(isinstance(value, str | int | float) for value in choice.settings.values()):
+            # Equal choices are one object, so that a run loads their class once.
+            choice = self._choices.setdefault((choice.target, repr(choice.settings)), choice)
+        network = Network(**dict(entry.network or {}))
+        return Seat(choice, entry.noise or document.noise, network, entry.coalition)

@@ -1,7 +1,7 @@
 """A scenario once it has been read and checked."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
@@ -14,9 +14,9 @@ from dynvcg.protocol.network import Network
 class Seat:
     """How one bidder plays. Her name and values are in the model, at the same index."""
 
-    strategy: Choice = Choice("truthful")
+    strategy: Choice = field(default_factory=lambda: Choice("truthful"))
     noise: Noise = "bernoulli"
-    network: Network = Network()
+    network: Network = field(default_factory=Network)
     coalition: str | None = None
 
 

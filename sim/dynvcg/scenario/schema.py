@@ -1,5 +1,6 @@
 """The keys of a scenario file. Tables of numbers are checked later, against the market's names."""
 
+import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
@@ -26,17 +27,17 @@ def _whole(value: object) -> object:
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
+def is_name(text: str) -> bool:
+    """Whether a text is visible, and free of the control characters that would upset a terminal."""
+    return bool(text.strip()) and not re.search(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", text)
+
+
 def _name(value: object) -> str:
     if isinstance(value, bool) or not isinstance(value, str | int):
         raise ValueError(f"expected a name in quotes, not {value!r:.40}")
-    name = str(value)
-    if (
-        not name.strip()
-        or len(name) > limits.MAX_NAME
-        or not name.replace("\xa0", "").isprintable()
-    ):
-        raise ValueError(f"a name is 1 to {limits.MAX_NAME} printable characters, not {name!r:.40}")
-    return name
+    if not is_name(str(value)):
+        raise ValueError(f"a name is one line of visible text, not {value!r:.40}")
+    return str(value)
 
 
 def _distinct(names: list[str]) -> list[str]:
@@ -214,7 +215,7 @@ class Document(Section):
     """A dynvcg scenario."""
 
     format: Literal[1] = 1
-    name: Name | None = _key("In tables and reports; by default the file's")
+    name: str | None = _key("In tables and reports; by default the file's")
     description: str = _key("One line about the scenario", "")
     rounds: Rounds = _key("The horizon", 100_000_000)
     seed: Seed = _key("Of every draw in a run", 0)

@@ -88,18 +88,18 @@ class Sheet:
         """NaN for a blank cell. One decimal mark must suit the whole column."""
         cells = self.cells(column)
         bare = {cell: _bare(cell) for cell in dict.fromkeys(cells) if not is_blank(cell)}
-        readings, misfits = {}, []
+        readings, misfits = {}, {}
         for mark in decimal or _STYLES:
-            try:
-                readings[mark] = {cell: _number(text, mark) for cell, text in bare.items()}
-            except ValueError:
-                misfit = next(
-                    c for c, t in bare.items() if not _STYLES[mark].fullmatch(t.rstrip("%"))
-                )
-                misfits.append((cells.index(misfit), mark))
+            values = {cell: _number(text, mark) for cell, text in bare.items()}
+            if misfit := next((cell for cell, value in values.items() if value is None), None):
+                misfits[mark] = cells.index(misfit)
+            else:
+                readings[mark] = values
         if not readings:
-            row, mark = max(misfits, key=lambda misfit: misfit[0])
-            raise self.error(row, column, f"is not a number with {mark!r} as its decimal mark")
+            mark = max(misfits, key=misfits.__getitem__)
+            mixed = _number(bare[cells[misfits[mark]]], "," if mark == "." else ".") is not None
+            cause = "is not a number" + f" with {mark!r} as the column's decimal mark" * mixed
+            raise self.error(misfits[mark], column, cause)
         values, *others = readings.values()
         for row, cell in enumerate(cells if others and others[0] != values else ()):
             if values.get(cell) != others[0].get(cell) and (self.semicolons or "," in cell):
@@ -200,9 +200,9 @@ def _bare(cell: str) -> str:
     return "-" + text[:-1] if text.endswith("-") else text
 
 
-def _number(text: str, mark: str) -> float:
+def _number(text: str, mark: str) -> float | None:
     digits = text.rstrip("%")
     if not _STYLES[mark].fullmatch(digits):
-        raise ValueError(text)
+        return None
     value = float(digits.replace("," if mark == "." else ".", "").replace(",", "."))
     return value if digits == text else value / 100

@@ -29,6 +29,7 @@ _KEY = "market.transitions"
 def table_model(document: Document, roster: Roster, folder: Path) -> Model:
     """The model of a scenario without items."""
     market = document.market
+    owners = Axis("bidder", [*(group.entry.name for group in roster.groups), "seller"])
 
     @cache
     def long_table(file: str) -> LongTable:
@@ -43,7 +44,7 @@ def table_model(document: Document, roster: Roster, folder: Path) -> Model:
             raise InputError(f"{key}: is missing")
         written = opened(written, key)
         if isinstance(written, LongTable):
-            written = written.rewards(states, actions, owner)
+            written = written.rewards(states, actions, owners, owner)
         elif market.layout == "pymdptoolbox" and len(outline(written)) == 1:
             return read_table(written, [states], key)[:, None] + np.zeros(kernel.shape[:2])
         elif market.layout == "pymdptoolbox" and len(outline(written)) == 3:

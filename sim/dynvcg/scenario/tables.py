@@ -23,7 +23,7 @@ ROW_TOLERANCE = 0.0101  # lets 0.33 pass three times
 class Axis:
     """One dimension of a table."""
 
-    kind: str  # "state", "action" or "next state"
+    kind: str  # as in messages: "state", "action", "next state"...
     names: Sequence[str]
 
     @cached_property
