@@ -31,31 +31,33 @@ def fill_uniform(key: int, start: int, out: Floats) -> None:
 class Rows(NamedTuple):
     """Distributions, one a row, ready for inversion from 32 random bits."""
 
-    limits: Ints  # [rows, outcomes]: the cumulative probability, times 2^32
-    guide: Ints  # [rows, 2^(32 - shift)]: the first outcome that the leading bits leave possible
-    shift: int
+    limits: Ints  # by cell, `row * outcomes + outcome`: the cumulative probability, times 2^32
+    guide: Ints  # by row and leading bits: the first cell that those leave possible
+    bits: int  # how many of them
+    outcomes: int
 
     @classmethod
     def of(cls, probabilities: Floats) -> "Rows":
         rows, outcomes = probabilities.shape
         bits = max(8, outcomes.bit_length())
-        limits = np.empty((rows, outcomes), np.uint64)
-        guide = np.empty((rows, 1 << bits), np.uint16 if outcomes <= 1 << 16 else np.uint32)
-        _tabulate(np.array(probabilities, np.float64, order="C"), limits, guide, 32 - bits)
-        return cls(limits, guide, 32 - bits)
+        limits, guide = np.empty(rows * outcomes, np.uint64), np.empty(rows << bits, np.uint32)
+        _tabulate(np.array(probabilities, np.float64, order="C"), limits, guide, bits)
+        return cls(limits, guide, bits, outcomes)
 
 
 @kernel
-def _tabulate(probabilities: Floats, limits: Ints, guide: Ints, shift: int) -> None:
-    for row in range(len(limits)):
-        cumulative = np.cumsum(probabilities[row])
-        filled = 0
-        for outcome in range(len(cumulative)):
-            limit = int(cumulative[outcome] / cumulative[-1] * 2.0**32)
-            limits[row, outcome] = limit
-            reach = (limit + (1 << shift) - 1) >> shift
-            guide[row, filled:reach] = outcome
-            filled = reach
+def _tabulate(probabilities: Floats, limits: Ints, guide: Ints, bits: int) -> None:
+    cell = filled = 0
+    for row in range(len(probabilities)):
+        total, cumulative = 0.0, 0.0
+        for probability in probabilities[row]:
+            total += probability
+        for probability in probabilities[row]:
+            cumulative += probability
+            limits[cell] = limit = int(cumulative / total * 2.0**32)
+            reach = (row << bits) - (-limit >> (32 - bits))
+            guide[filled:reach] = cell
+            cell, filled = cell + 1, reach
 
 
 def no_pairs(choices: int) -> Ints:
@@ -67,8 +69,8 @@ def walk(
     key: int, start: int, count: int, state: int, policy: Rows, moves: Rows
 ) -> tuple[Ints, int]:
     """The pairs of `count` rounds under a policy and a kernel, and the state that follows."""
-    pairs = np.empty(count, no_pairs(len(moves.limits)).dtype)
-    state = _walk(key, start, state, *policy, *moves, pairs)
+    pairs = np.empty(count, no_pairs(len(policy.limits)).dtype)
+    state = _walk(key, start, state, *policy[:3], *moves, pairs)
     pairs.flags.writeable = False
     return pairs, state
 
@@ -80,24 +82,26 @@ def _walk(
     state: int,
     action_limits: Ints,
     action_guide: Ints,
-    action_shift: int,
+    action_bits: int,
     move_limits: Ints,
     move_guide: Ints,
-    move_shift: int,
+    move_bits: int,
+    states: int,
     pairs: Ints,
 ) -> int:
-    actions, one, s = uint64(action_limits.shape[1]), uint64(1), uint64(state)
+    # Each round waits for the last, so the chain is kept to two loads and a few shifts.
+    one, s = uint64(1), uint64(state)
     for j in range(len(pairs)):
         bits = _bits(key, start + j)
         u, v = bits >> uint64(32), bits & uint64(0xFFFFFFFF)
-        a = uint64(action_guide[s, u >> uint64(action_shift)])
-        while u >= action_limits[s, a]:
-            a += one
-        pair = s * actions + a
+        pair = uint64(action_guide[s << uint64(action_bits) | u >> uint64(32 - action_bits)])
+        while u >= action_limits[pair]:
+            pair += one
         pairs[j] = pair
-        s = uint64(move_guide[pair, v >> uint64(move_shift)])
-        while v >= move_limits[pair, s]:
-            s += one
+        cell = uint64(move_guide[pair << uint64(move_bits) | v >> uint64(32 - move_bits)])
+        while v >= move_limits[cell]:
+            cell += one
+        s = cell - pair * uint64(states)
     return int(np.int64(s))
 
 
