@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
@@ -10,6 +9,8 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
+
+from dynvcg.results.wording import decimals, printable
 
 if TYPE_CHECKING:
     from dynvcg.mechanisms.offline import Solution
@@ -21,17 +22,13 @@ MAX_ROWS = 40
 def show_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Numbers share their decimals, and all else is plain text."""
     rows = list(rows)
-    largest = max(
-        (abs(c) for row in rows for c in row if isinstance(c, float) and math.isfinite(c)),
-        default=1,
-    )
-    decimals = min(max(3 - math.floor(math.log10(largest or 1)), 0), 12)
+    places = decimals(cell for row in rows for cell in row if isinstance(cell, float))
     table = Table(box=box.SIMPLE_HEAD, show_edge=False)
     for index, title in enumerate(header):
         numeric = any(isinstance(row[index], int | float) for row in rows)
         table.add_column(_plain(title), justify="right" if numeric else "left", overflow="fold")
     for row in rows[:MAX_ROWS]:
-        table.add_row(*(_plain(_cell(cell, decimals)) for cell in row))
+        table.add_row(*(_plain(_cell(cell, places)) for cell in row))
     Console().print(table)
     if len(rows) > MAX_ROWS:
         print(f" ... and {len(rows) - MAX_ROWS:,} more rows")
@@ -68,6 +65,8 @@ def show_result(result: Result, as_json: bool) -> None:
         print(results.as_json(result.summary), end="")
         return
     _show_run(result)
+    for finding in result.findings:
+        show_text(finding + "\n")
     print(f"Results are in {result.folder}")
 
 
@@ -112,12 +111,12 @@ def _show_run(result: Result) -> None:
         )
 
 
-def _cell(cell: object, decimals: int) -> str:
+def _cell(cell: object, places: int) -> str:
     if isinstance(cell, float):
-        return f"{cell:z,.{decimals}f}"
+        return f"{cell:z,.{places}f}"
     return f"{cell:,}" if isinstance(cell, int) else str(cell)
 
 
 def _plain(text: str) -> Text:
     """No markup, and no escape codes from a user's names."""
-    return Text("".join(c if c.isprintable() or c == "\n" else " " for c in text))
+    return Text("\n".join(map(printable, text.split("\n"))))

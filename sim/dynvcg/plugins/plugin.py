@@ -3,15 +3,14 @@
 import copy
 import hashlib
 import importlib
-import io
-import pickle
+import socket
 import sys
 import sysconfig
 import tempfile
 import traceback
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, reduce
 from importlib import import_module
 from pathlib import Path
@@ -21,6 +20,7 @@ from typing import Any, Generic, TypeVar
 import cloudpickle
 
 from dynvcg.errors import DynvcgError, InputError, did_you_mean
+from dynvcg.plugins.pickling import dumps, loads_afresh
 
 T = TypeVar("T", covariant=True)
 _PACKAGE = Path(__file__).parents[1]
@@ -57,7 +57,7 @@ class Pickled:
         for module in own:
             cloudpickle.register_pickle_by_value(module)
         try:
-            return cls(cloudpickle.dumps(target))
+            return cls(dumps(target))
         finally:
             for module in own:
                 cloudpickle.unregister_pickle_by_value(module)
@@ -74,13 +74,12 @@ class Sources:
     files: Mapping[str, bytes]  # by path below the root; the first holds the class
     module: str
     name: str
+    origin: str = field(default_factory=socket.gethostname)
 
     def changed(self) -> list[Path]:
         """The files that are no longer on this disk as they were."""
         paths = {self.root / name: content for name, content in self.files.items()}
-        return [
-            path for path, old in paths.items() if not path.is_file() or path.read_bytes() != old
-        ]
+        return [p for p, old in paths.items() if not p.is_file() or p.read_bytes() != old]
 
     def load(self) -> Any:
         """Run the files anew, so that no state of a class or module outlives a bidder."""
@@ -103,7 +102,8 @@ class Sources:
     def unpacked(self) -> Path:
         """A folder with the files, which imports inside functions will find too."""
         root = self.root
-        if self.changed():
+        at_home = self.origin == socket.gethostname()  # where a strategy may write on its data
+        if any(not (at_home and p.is_file()) or p.suffix == ".py" for p in self.changed()):
             root = Path(_scratch().name, hashlib.sha256(repr(self.files).encode()).hexdigest())
             for name, content in self.files.items():
                 (root / name).parent.mkdir(parents=True, exist_ok=True)
@@ -139,19 +139,6 @@ class Plugin(Generic[T]):
         for value in self.settings.values():
             if isinstance(value, Plugin):
                 yield from value.sources()
-
-
-def loads_afresh(data: bytes) -> Any:
-    """Unpickle, making new classes where cloudpickle would reuse those of this process."""
-
-    class Unpickler(pickle.Unpickler):
-        def find_class(self, module: str, name: str) -> Any:
-            found = super().find_class(module, name)
-            if name == "_make_skeleton_class":  # its fifth argument is the tracking id
-                return lambda *args: found(*args[:4], None, *args[5:])
-            return found
-
-    return Unpickler(io.BytesIO(data)).load()
 
 
 @cache

@@ -2,10 +2,9 @@
 
 from typing import Any
 
-import cloudpickle
-
 from dynvcg.errors import DynvcgError
-from dynvcg.plugins.plugin import Plugin, loads_afresh
+from dynvcg.plugins.pickling import dumps, loads_afresh
+from dynvcg.plugins.plugin import Plugin
 
 
 class UnsavableError(DynvcgError):
@@ -14,10 +13,9 @@ class UnsavableError(DynvcgError):
 
 def save_role(role: object) -> bytes:
     try:
-        saved: bytes = cloudpickle.dumps(role)
+        return dumps(role)
     except Exception as error:
         raise UnsavableError(f"{role} can't be pickled: {error}") from None
-    return saved
 
 
 def restore_role(saved: bytes, plugin: Plugin[Any] | None) -> Any:
