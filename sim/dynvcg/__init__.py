@@ -19,8 +19,10 @@ if TYPE_CHECKING:
     from dynvcg.mechanisms.base import Mechanism as Mechanism
     from dynvcg.mechanisms.base import Phases as Phases
     from dynvcg.mechanisms.base import Terms as Terms
+    from dynvcg.results.report.publish import report as report
     from dynvcg.results.result import RunResult as RunResult
     from dynvcg.results.result import load_result as load_result
+    from dynvcg.scenario.fitting.fit import fit as fit
     from dynvcg.scenario.loading import load as load
     from dynvcg.scenario.scenario import Scenario as Scenario
     from dynvcg.strategies.base import Bid as Bid
@@ -28,18 +30,24 @@ if TYPE_CHECKING:
     from dynvcg.strategies.base import Outcome as Outcome
     from dynvcg.strategies.base import Outcomes as Outcomes
     from dynvcg.strategies.base import Strategy as Strategy
+    from dynvcg.study.gym import BidderEnv as BidderEnv
+    from dynvcg.study.gym_agent import Agent as Agent
 
 _MODULES = {
     "api": ("check", "replay", "resume", "run", "solve"),
     "errors": ("DynvcgError", "InputError", "StrategyError"),
     "mechanisms.base": ("Evidence", "Mechanism", "Phases", "Terms"),
+    "results.report.publish": ("report",),
     "results.result": ("RunResult", "load_result"),
+    "scenario.fitting.fit": ("fit",),
     "scenario.loading": ("load",),
     "scenario.scenario": ("Scenario",),
     "strategies.base": ("Bid", "Episode", "Outcome", "Outcomes", "Strategy"),
+    "study.gym": ("BidderEnv",),
+    "study.gym_agent": ("Agent",),
 }
 _HOME = {name: module for module, names in _MODULES.items() for name in names}
-__all__ = sorted(_HOME)
+__all__ = sorted(_HOME.keys() - {"BidderEnv"})  # which needs the rl extra
 
 
 def __getattr__(name: str) -> Any:

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from dynvcg.cli import runs, scenarios, strategies
+from dynvcg.cli import reports, runs, scenarios, strategies
 from dynvcg.errors import DynvcgError, InputError
 
 app = typer.Typer(
@@ -21,6 +21,7 @@ for command in (
     runs.solve,
     runs.resume,
     runs.replay,
+    reports.report,
     strategies.strategies,
     strategies.check,
     scenarios.scenarios,

@@ -107,6 +107,7 @@ def _finish(job: Job, folder: Folder | None, progress: bool | None, new: bool) -
         "scenario": job.name,
         "mechanism": setup.mechanism.label,
         "seed": setup.seed,
+        "missed_bids": "zero" if setup.missing_is_zero else "ignore",
         "strategies": {
             name: player.strategy.label
             for name, player in zip(auction.bidders, setup.players, strict=True)

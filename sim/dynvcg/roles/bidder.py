@@ -72,6 +72,10 @@ class Bidder:
     def __getstate__(self) -> dict[str, Any]:
         return {key: value for key, value in vars(self).items() if key != "post"}
 
+    @property
+    def strategy(self) -> Strategy:
+        return self._harness.strategy
+
     def handle(self, message: Open | ReportRequest | Rounds) -> Message:
         with self._harness.guard(message.start if isinstance(message, Rounds) else 0):
             if isinstance(message, Open):

@@ -1,0 +1,206 @@
+"""The page of one run."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dynvcg.model.market import Floats, Ints
+from dynvcg.results.report.charts import MAX_ROWS, Chart, HeatMap, Lines, Series, Shares
+from dynvcg.results.report.page import Page, Table
+from dynvcg.results.result import Result
+from dynvcg.results.wording import counted
+
+REGRETS = ("welfare", "seller", "bidders")
+_POINTS = 250  # on a line
+_LINES = 6  # bidders that get one each
+
+
+def run_page(result: Result) -> Page:
+    summary = result.summary
+    sizes = (
+        counted(summary["rounds"], "round"),
+        counted(summary["episodes"], "episode"),
+        counted(len(summary["utilities"]), "bidder"),
+    )
+    charts = [
+        _regret(result),
+        *_bidders(result),
+        _policy(result.tables["policy"]),
+        *_confidence(result),
+        *_bids(summary),
+    ]
+    return Page(
+        f"{summary['scenario']} under {summary['mechanism']}",
+        f"{', '.join(sizes)}, seed {summary['seed']}. Figures are averages a round.",
+        result.findings,
+        charts,
+        [_totals(summary), _bidder_table(summary)],
+    )
+
+
+def by_episode(result: Result, column: str, label: str) -> Series:
+    """A column of the episode table against the rounds played."""
+    episodes = result.tables["episodes"]
+    shown = _thinned(len(episodes))
+    x, y = (episodes[key].to_numpy()[shown].astype(float) for key in ("end", column))
+    return Series(label, x, y)
+
+
+def _thinned(count: int) -> Ints:
+    """Episodes spread evenly along a log axis, the first and last among them."""
+    if count <= _POINTS:
+        return np.arange(count)
+    return np.unique(np.geomspace(1, count, _POINTS).round().astype(np.int64)) - 1
+
+
+def _regret(result: Result) -> Chart:
+    return Lines(
+        name="regret",
+        title="Regret against offline VCG",
+        caption="What offline VCG gives, less what this run has given so far. The seller's and the "
+        "bidders' regrets add up to that of welfare; one below zero is a gain.",
+        x_label="rounds",
+        y_label="regret a round",
+        series=[by_episode(result, f"regret_{side}", side) for side in REGRETS],
+        log_x=True,
+        log_y=True,
+    )
+
+
+def _bidders(result: Result) -> Iterator[Chart]:
+    """Lines for a few bidders and, if that leaves some out, a ranking of them all."""
+    summary, ends = result.summary, result.tables["episodes"]["end"].to_numpy(float)
+    names, offline, shown = list(summary["utilities"]), summary["offline"], _thinned(len(ends))
+    stakes = abs(_values(offline["utilities"]) + _values(offline["payments"]))
+    seats = sorted(np.argsort(-stakes, kind="stable")[:_LINES].tolist())
+    few = f" These {_LINES} of {len(names):,} bidders have most at stake under offline VCG."
+    for name, column, key, y_label, caption in (
+        ("prices", "price", "payments", "price", "The price of a round in each episode."),
+        ("utilities", "utility_so_far", "utilities", "utility", "The average of the run so far."),
+    ):
+        table = result.tables["bidders"][column].to_numpy().reshape(len(ends), -1)
+        levels = _values(offline[key])
+        yield Lines(
+            name=name,
+            title=f"Bidders' {name}",
+            caption=caption + few * (len(names) > _LINES),
+            x_label="rounds",
+            y_label=f"{y_label} a round",
+            series=[Series(names[i], ends[shown], table[shown, i], level=levels[i]) for i in seats],
+            log_x=True,
+            level_label="offline VCG",
+        )
+    if len(names) > _LINES:
+        for key, noun in (("payments", "payment"), ("utilities", "utility")):
+            here, there = _values(summary[key]), _values(offline[key])
+            order, ranks = np.lexsort((-here, -there)), np.arange(1.0, len(names) + 1)
+            yield Lines(
+                name=f"all-{key}",
+                title=f"Every bidder's {noun}",
+                caption="The whole run's average. The table below has the names.",
+                x_label=f"bidders, from the highest offline {noun} to the lowest",
+                y_label=f"{noun} a round",
+                series=[
+                    Series("this run", ranks, here[order]),
+                    Series("offline VCG", ranks, there[order]),
+                ],
+            )
+
+
+def _policy(policy: pd.DataFrame) -> Chart:
+    states = policy["state"].unique().tolist()
+    learned, optimal, visits = (
+        policy[key].to_numpy().reshape(len(states), -1) for key in ("learned", "optimal", "visits")
+    )
+    allocations = policy["allocation"][: learned.shape[1]].tolist()
+    rows = _largest(visits.sum(axis=1))
+    columns = _largest((learned + optimal)[rows].sum(axis=0))
+    caption = "How often the last policy chooses each allocation, from never (white) to always."
+    if (len(rows), len(columns)) != learned.shape:
+        caption += (
+            f" Shown are the most used {len(rows)} of {counted(len(states), 'state')} and "
+            f"{len(columns)} of {counted(len(allocations), 'allocation')}."
+        )
+    return HeatMap(
+        name="policy",
+        title="The learned policy and the optimal one",
+        caption=caption,
+        x_label="allocation",
+        y_label="state",
+        rows=[states[row] for row in rows],
+        columns=[allocations[column] for column in columns],
+        cells=learned[np.ix_(rows, columns)],
+        boxed=optimal[np.ix_(rows, columns)] > 0,
+        boxed_label="offline VCG's choice",
+    )
+
+
+def _largest(weights: Floats) -> Ints:
+    return np.sort(np.argsort(-weights, kind="stable")[: MAX_ROWS * 3 // 5])
+
+
+def _confidence(result: Result) -> Iterator[Chart]:
+    episodes = result.tables["episodes"]
+    widths = {"kernel_width": "transition probabilities", "reward_width": "mean bids"}
+    series = [by_episode(result, key, label) for key, label in widths.items() if key in episodes]
+    if any((line.y > 0).any() for line in series):
+        yield Lines(
+            name="confidence",
+            title="The seller's confidence intervals",
+            caption="Their mean width, in the sets that each episode was planned with.",
+            x_label="rounds",
+            y_label="mean width",
+            series=series,
+            log_x=True,
+            log_y=True,
+        )
+
+
+def _bids(summary: dict[str, Any]) -> Iterator[Chart]:
+    bids = pd.DataFrame.from_dict(summary["bids"], orient="index") / summary["rounds"]
+    if (bids["on_time"] < 1).any():
+        bids = bids.sort_values(["lost", "late"], ascending=False, kind="stable")
+        yield Shares(
+            name="bids",
+            title="Late and lost bids",
+            caption="A late bid counts at a later update. A lost one was withheld, dropped or past "
+            "its deadline. The worst links come first.",
+            x_label="share of bids",
+            rows=bids.index.tolist(),
+            parts={f.replace("_", " "): bids[f].to_numpy() for f in ("on_time", "late", "lost")},
+        )
+
+
+def _totals(summary: dict[str, Any]) -> Table:
+    def column(side: dict[str, Any]) -> list[float]:
+        kept = sum(side["utilities"].values())
+        return [side["welfare"], side["seller_utility"], kept, side["revenue"]]
+
+    columns = {
+        "a round": ["welfare", "seller's utility", "bidders' utility", "revenue"],
+        "this run": column(summary),
+        "offline VCG": column(summary["offline"]),
+        "regret": [*(summary["regret"][side] for side in REGRETS), np.nan],
+    }
+    return Table("Totals", pd.DataFrame(columns))
+
+
+def _bidder_table(summary: dict[str, Any]) -> Table:
+    offline = summary["offline"]
+    columns = {
+        "strategy": summary["strategies"],
+        "payment": summary["payments"],
+        "offline payment": offline["payments"],
+        "utility": summary["utilities"],
+        "offline utility": offline["utilities"],
+    }
+    for fate in ("late", "lost", "clipped"):
+        if any(bids[fate] for bids in summary["bids"].values()):
+            columns[f"{fate} bids"] = {name: bids[fate] for name, bids in summary["bids"].items()}
+    return Table("Bidders", pd.DataFrame(columns).reset_index(names="bidder"))
+
+
+def _values(by_name: dict[str, float]) -> Floats:
+    return np.fromiter(by_name.values(), float)

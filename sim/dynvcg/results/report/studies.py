@@ -1,0 +1,218 @@
+"""The pages of tournaments, audits and sweeps."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dynvcg.results.report.charts import Chart, HeatMap, Intervals, Lines, Series
+from dynvcg.results.report.page import Page, Table
+from dynvcg.results.result import Result
+from dynvcg.results.wording import counted
+
+_BARS = "Bars are 95% intervals over replicates."
+_PAIRED = "over truthful bidding in the same seat, with the same rivals and random numbers"
+_MEASURES = {
+    "regret_welfare": "welfare regret",
+    "revenue": "revenue",
+    "welfare": "welfare",
+    "worst_utility": "lowest bidder's utility",
+    "regret_seller": "seller's regret",
+    "regret_bidders": "bidders' regret",
+}
+
+
+def tournament_page(result: Result) -> Page:
+    tables = result.tables
+    standings = tables["standings"]
+    order = standings["strategy"].tolist()
+
+    def ranking(name: str, column: str, title: str, x_label: str, caption: str) -> Chart:
+        return _intervals(
+            standings,
+            order,
+            (column, f"{column}_low", f"{column}_high"),
+            name=name,
+            title=title,
+            caption=f"{caption} {_BARS}",
+            x_label=f"{x_label} a round",
+            zero=column != "utility",
+        )
+
+    effect = "The change when one bidder switches to it from truthful bidding."
+    charts = [
+        ranking("ranking", "gain", "Gain by strategy", "gain", f"Best first. A gain is {_PAIRED}."),
+        *_payoffs(tables["payoffs"], order),
+        ranking("utilities", "utility", "Utility by strategy", "utility", "Over all seats."),
+        *_dynamics(tables["dynamics"]),
+        ranking("welfare", "welfare_effect", "Effect on welfare", "change in welfare", effect),
+        ranking("revenue", "revenue_effect", "Effect on revenue", "change in revenue", effect),
+    ]
+    shown = ["rank", "strategy", "utility", "gain", "gain_low", "gain_high", "tied_with", "matches"]
+    shown += ["missing"] * bool(standings["missing"].any())
+    return _page(
+        result,
+        charts,
+        _table("Standings", standings[shown].astype({"rank": "Int64"})),
+        _table("Gain by seat", tables["seats"]),
+        _table("Profiles", tables["profiles"], "Most stable first, each with its best deviation."),
+    )
+
+
+def _payoffs(payoffs: pd.DataFrame, order: list[str]) -> Iterator[Chart]:
+    if gains := payoffs.set_index(["strategy", "rivals"])["gain"].dropna().to_dict():
+        rivals = payoffs["rivals"].unique().tolist()
+        columns = [name for name in dict.fromkeys([*order, *rivals]) if name in rivals]
+        yield HeatMap(
+            name="payoffs",
+            title="Payoffs against each kind of rival",
+            caption="One bidder's gain a round over truthful bidding, when all her rivals play "
+            "alike. Blue is a gain and red a loss.",
+            x_label="her rivals' strategy",
+            y_label="her strategy",
+            rows=order,
+            columns=columns,
+            cells=np.array([[gains.get((own, c), np.nan) for c in columns] for own in order]),
+            signed=True,
+        )
+
+
+def _dynamics(dynamics: pd.DataFrame) -> Iterator[Chart]:
+    series = [
+        Series(str(strategy), path["time"].to_numpy(float), path["share"].to_numpy(float))
+        for strategy, path in dynamics.groupby("strategy", sort=False)
+    ]
+    if series:
+        yield Lines(
+            name="dynamics",
+            title="Population dynamics",
+            caption="Replicator dynamics from equal shares: strategies that earn more spread.",
+            x_label="time",
+            y_label="share of the population",
+            series=sorted(series, key=lambda line: -line.y[-1]),
+        )
+
+
+def audit_page(result: Result) -> Page:
+    tables, promises = result.tables, result.summary["promises"]
+    deviations, rationality = tables["deviations"], tables["rationality"]
+    regret = tables["efficiency"]["regret"].to_numpy(float)
+    charts = [
+        _intervals(
+            deviations,
+            (deviations["bidder"] + ": " + deviations["strategy"]).tolist(),
+            ("gain", "low", "high"),
+            notes=[f"rivals: {rivals}" for rivals in deviations["rivals"]],
+            name="deviations",
+            title="Gain by deviation",
+            caption=f"The search's winners, measured on fresh seeds, {_PAIRED}. {_BARS}",
+            x_label="gain a round",
+        ),
+        _intervals(
+            rationality,
+            rationality["bidder"].tolist(),
+            ("utility", "low", "high"),
+            notes=[f"rivals: {rivals}" for rivals in rationality["rivals"]],
+            name="rationality",
+            title="Truthful bidders' utility",
+            caption=f"Worst first. Individual rationality promises at least 0. {_BARS}",
+            x_label="utility a round",
+        ),
+        Lines(
+            name="efficiency",
+            title="Welfare regret when all are truthful",
+            caption="Offline VCG's welfare less the run's, in each replicate.",
+            x_label="replicate, from the lowest regret to the highest",
+            y_label="regret a round",
+            series=[
+                Series(
+                    "",
+                    np.arange(1.0, len(regret) + 1),
+                    np.sort(regret),
+                    level=promises["efficiency"]["limit"],
+                )
+            ],
+            level_label="the promised limit",
+        ),
+    ]
+    verdicts = pd.DataFrame(
+        [
+            [name, found["verdict"], found["value"], *(found["ci"] or [None] * 2), found["limit"]]
+            for name, found in promises.items()
+        ],
+        columns=["promise", "verdict", "worst case", "low", "high", "limit"],
+    ).astype(dict.fromkeys(("worst case", "low", "high", "limit"), float))
+    return _page(
+        result,
+        charts,
+        Table("Promises", verdicts, "The worst case is a regret, a utility and a gain, in turn."),
+        _table("Deviations", deviations.drop(columns="family")),
+        _table("Truthful bidders", rationality),
+    )
+
+
+def sweep_page(result: Result) -> Page:
+    means, grid = result.tables["means"], result.summary["grid"]
+    numeric = [key for key in grid if means[key].dtype.kind in "iuf" and len(grid[key]) > 1]
+    along = max(numeric or grid, key=lambda key: len(grid[key]))
+    others = [key for key in grid if key != along and len(grid[key]) > 1]
+    names = [] if along in numeric else means[along].unique().tolist()
+    charts = []
+    for measure, title in _MEASURES.items():
+        rows = means[means["measure"] == measure]
+        x = rows[along].map(names.index) if names else rows[along]
+        rows = rows.assign(_x=x.astype(float)).sort_values("_x", kind="stable")
+        series = [
+            Series(
+                ", ".join(f"{key} = {value}" for key, value in zip(others, cell, strict=False)),
+                line["_x"].to_numpy(float),
+                line["mean"].to_numpy(float),
+                band=(line["low"].to_numpy(float), line["high"].to_numpy(float)),
+            )
+            for cell, line in rows.groupby(others or ["measure"], sort=False, dropna=False)
+        ]
+        charts.append(
+            Lines(
+                name=measure.replace("_", "-"),
+                title=title.capitalize(),
+                caption="The mean over replicates, with its 95% interval.",
+                x_label=along,
+                y_label=f"{title} a round",
+                series=series,
+                x_names=[str(name) for name in names],
+                log_x=not names,
+                log_y=measure == "regret_welfare" and bool((rows["low"] > 0).all()),
+            )
+        )
+    cells = means.set_index([*grid, "measure"])["mean"].unstack(sort=False).reset_index()
+    cells = cells.astype(dict.fromkeys(grid, str))
+    return _page(result, charts, Table("Means", cells, "The intervals are in means.csv."))
+
+
+def _intervals(table: pd.DataFrame, rows: list[str], columns: Sequence[str], **text: Any) -> Chart:
+    mean, low, high = (table[column].to_numpy(float) for column in columns)
+    return Intervals(rows=rows, mean=mean, low=low, high=high, **text)
+
+
+def _table(title: str, frame: pd.DataFrame, caption: str = "") -> Table:
+    return Table(title, frame.rename(columns=lambda name: name.replace("_", " ")), caption)
+
+
+def _page(result: Result, charts: Sequence[Chart], *tables: Table) -> Page:
+    summary, failures = result.summary, result.tables["failures"]
+    facts = [counted(summary["replicates"], "replicate"), f"matches: {summary['matches']:,}"]
+    title = f"{result.kind.capitalize()} of {summary['scenario']}"
+    varied = summary.get("grid", {})
+    if not {"mechanism", "mechanism.name"} & varied.keys():
+        facts.insert(0, f"Under {summary['mechanism']}")
+    if "rounds" not in varied:
+        facts.append(f"rounds in each: {summary['rounds']:,}")
+    return Page(
+        title,
+        f"{'; '.join(facts)}; seed {summary['seed']}. Figures are averages a round, and low and "
+        "high bound 95% intervals.",
+        result.findings,
+        charts,
+        [table for table in (*tables, _table("Missing matches", failures)) if len(table.frame)],
+    )

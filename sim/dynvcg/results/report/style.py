@@ -1,0 +1,82 @@
+"""How figures look, whatever the user's matplotlib settings are."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+from typing import Any
+
+import matplotlib
+from matplotlib.font_manager import FontProperties
+from matplotlib.textpath import text_to_path
+
+from dynvcg.results.wording import printable
+
+# Okabe and Ito's palette, which colour-blind readers can tell apart, without its faint yellow.
+COLOURS = ("#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#000000")
+INK, GREY = "#1f2328", "#6e7781"
+_MARKERS = "os^Dv"
+_FONT, _SIZE = "DejaVu Sans", 9  # matplotlib ships it
+
+_SETTINGS: dict[Any, Any] = {
+    **{key: value for key, value in matplotlib.rcParamsDefault.items() if key != "backend"},
+    "text.parse_math": False,  # `$a_$` is a name
+    "svg.fonttype": "none",
+    "svg.hashsalt": "dynvcg",
+    "pdf.fonttype": 42,  # publishers refuse the default, Type 3
+    "font.size": _SIZE,
+    "font.sans-serif": [_FONT, "Helvetica", "Arial"],
+    "text.color": INK,
+    "axes.edgecolor": GREY,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "axes.formatter.limits": (-4, 6),
+    "axes.formatter.useoffset": False,
+    "axes.titley": 1.0,  # a fixed place saves measuring every label
+    "grid.color": "#e6e8eb",
+    "xtick.bottom": False,
+    "ytick.left": False,
+    "xtick.major.size": 0,
+    "ytick.major.size": 0,
+    "lines.linewidth": 1.6,
+    "lines.markersize": 4,
+    "legend.frameon": False,
+    "savefig.dpi": 200,
+}
+
+
+@contextmanager
+def house_style() -> Iterator[None]:
+    """Text that the font lacks is only measured here; in SVG the viewer's fonts draw it."""
+    with matplotlib.rc_context(_SETTINGS), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        yield
+
+
+def look(index: int, points: int = 1) -> dict[str, Any]:
+    """A series' colour, and a marker that tells it apart in grey too."""
+    return {
+        "color": COLOURS[index % len(COLOURS)],
+        "marker": _MARKERS[index % len(_MARKERS)],
+        "markevery": None if points <= 20 else [points - 1],
+    }
+
+
+@lru_cache(maxsize=1024)
+def width_of(text: str) -> float:
+    """In inches."""
+    font = FontProperties(family=[_FONT], size=_SIZE)
+    with warnings.catch_warnings(action="ignore"):
+        return text_to_path.get_text_width_height_descent(text, font, ismath=False)[0] / 72
+
+
+def fitted(name: object, inches: float) -> str:
+    """A label no wider than this. It loses its middle, as names often differ only at the end."""
+    label = text = printable(name)
+    keep = min(len(text), 60)
+    while len(label) > 60 or width_of(label) > inches:
+        keep = int(keep * 0.85)
+        label = f"{text[: keep - keep // 2]}…{text[len(text) - keep // 2 :]}"
+    return label

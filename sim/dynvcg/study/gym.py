@@ -1,0 +1,107 @@
+"""One bidder's seat as a Gymnasium environment, on the roles of an ordinary local run."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, cast
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from dynvcg.engine.cast import new_cast
+from dynvcg.engine.local import LocalStage
+from dynvcg.engine.play import LOCAL
+from dynvcg.engine.prepare import prepare
+from dynvcg.engine.setup import too_short
+from dynvcg.errors import InputError, did_you_mean
+from dynvcg.plugins.base import Choice
+from dynvcg.plugins.plugin import Installed, Plugin
+from dynvcg.roles.calendar import Span, span_after
+from dynvcg.scenario.loading import Source, load
+from dynvcg.study.gym_agent import Seat, Vector, observation_size
+
+try:
+    from gymnasium import Env
+    from gymnasium.envs.registration import EnvSpec
+    from gymnasium.error import ResetNeeded
+    from gymnasium.spaces import Box
+except ModuleNotFoundError as error:
+    raise ModuleNotFoundError(
+        "BidderEnv needs Gymnasium: install dynvcg with its `rl` extra, or `pip install gymnasium`",
+        name=error.name,
+    ) from None
+
+
+class BidderEnv(Env[Vector, ArrayLike]):
+    """A Gymnasium episode is a whole run, and a step is one of the seller's episodes.
+
+    `bidder` names the seat, by default the first; the others play as the scenario says. `Agent`
+    describes observations and actions. A reward is the step's value less its payments, over the
+    run's rounds, so the rewards add up to the utility that the run's summary would give.
+    """
+
+    def __init__(
+        self,
+        scenario: Source,
+        bidder: str | None = None,
+        *,
+        overrides: Mapping[str, Any] | None = None,
+    ) -> None:
+        loaded = load(scenario, overrides)
+        auction, seats = loaded.model.auction, list(loaded.seats)
+        if bidder is not None and bidder not in auction.bidders:
+            hint = did_you_mean(str(bidder), auction.bidders)
+            raise InputError(f"{loaded.source} has no bidder {bidder!r}: {hint}")
+        self._seat = seat = 0 if bidder is None else auction.bidders.index(bidder)
+        seats[seat] = replace(seats[seat], strategy=Choice("truthful"))  # hers is never loaded
+        setup = prepare(replace(loaded, seats=tuple(seats)))
+        self._mechanism = setup.prepared_mechanism()
+        if self._mechanism.offline:
+            raise InputError(
+                f"{loaded.source}: {setup.mechanism.label} ignores the rounds' bids, so no action "
+                "could change anything. Choose a mechanism that learns"
+            )
+        if reason := too_short(setup):
+            raise InputError(f"{loaded.source}: {reason}")
+        players = list(setup.players)
+        agent = Plugin[Seat]("agent", Installed(Seat.__module__, Seat.__name__), {})
+        players[seat] = replace(players[seat], strategy=agent)
+        self._setup = replace(setup, players=tuple(players))
+        self._next: Span | None = None  # the episode that the next step plays
+
+        states = len(auction.states)
+        self.action_space = Box(-1, 1, (states,), np.float32)
+        self.observation_space = Box(-1, 1, (observation_size(states),), np.float32)
+        again = {"scenario": loaded, "bidder": bidder}
+        self.spec = EnvSpec("dynvcg/Bidder-v0", f"{__name__}:BidderEnv", kwargs=again)
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Vector, dict[str, Any]]:
+        """Begin the run that has this seed. Without one, the first run has the scenario's seed,
+        and each later run draws its own."""
+        if seed is None and self._np_random is None:
+            seed = self._setup.seed
+        super().reset(seed=seed)
+        if seed is None:
+            seed = int(self.np_random.integers(1 << 62))
+        self._stage = LocalStage(new_cast(replace(self._setup, seed=seed), LOCAL), LOCAL)
+        self._agent = cast(Seat, self._stage.bidders[self._seat].strategy)
+        self._next = span_after(self._mechanism, None)
+        return self._agent.observation, {"seed": seed}
+
+    def step(self, action: ArrayLike) -> tuple[Vector, float, bool, bool, dict[str, Any]]:
+        """Play one of the seller's episodes."""
+        if (span := self._next) is None:
+            raise ResetNeeded("no run is under way: call reset() first")
+        agent, horizon = self._agent, self._setup.rounds
+        agent.take(action)
+        self._next = None  # and it stays so if a rival's strategy fails
+        self._stage.advance(min(span.stop, horizon), math.inf)
+        if span.stop < horizon:
+            self._next = span_after(self._mechanism, span)
+        episode = agent.ended
+        assert episode is not None
+        reward = (episode.value - episode.paid) / horizon
+        info = {"rounds": episode.rounds, "utility": episode.utility}
+        return agent.observation, reward, self._next is None, False, info

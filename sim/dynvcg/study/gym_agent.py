@@ -1,0 +1,81 @@
+"""A strategy that plays a policy: the one meaning of observations and actions.
+
+The environment's seat is this same class, so a trained policy bids as it did in training.
+"""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from dynvcg.model.market import Floats
+from dynvcg.strategies.adaptive import Steering
+from dynvcg.strategies.base import Episode
+
+Vector = NDArray[np.float32]
+
+
+def observation_size(states: int) -> int:
+    return 3 + 2 * states
+
+
+class Agent(Steering):
+    """Before each episode, turns an observation into an action. Define `act`.
+
+    An action is a markup from −1 to 1 for each state, or one for all. She steers the seller's
+    estimate towards (1 + markup) times her mean values, so 0 is truthful.
+
+    An observation lies in [−1, 1], and is all 0 before the first episode. It holds the share of
+    the run that has passed; the last episode's value and payment a round, over the width of the
+    value range; for each state, the share of its rounds in which she received something; and
+    the last action.
+    """
+
+    def act(self, observation: Vector) -> ArrayLike:
+        """The action for the next episode."""
+        raise NotImplementedError(f"{type(self).__name__} must define act(observation)")
+
+    def start(self) -> None:
+        super().start()
+        self.observation: Vector = np.zeros(observation_size(len(self.rewards)), np.float32)
+        self.ended: Episode | None = None
+        self._played = 0
+        self._decide()
+
+    def end_episode(self, episode: Episode) -> None:
+        self.ended = episode
+        self._played += episode.rounds
+        scale = episode.rounds * self.auction.span
+        won = (episode.visits * self.stakes).sum(axis=1) / np.maximum(episode.visits.sum(axis=1), 1)
+        totals = self._played / self.horizon, episode.value / scale, episode.paid / scale
+        self.observation = np.concatenate([totals, won, self._markup], dtype=np.float32).clip(-1, 1)
+        self._decide()
+
+    def take(self, action: ArrayLike) -> None:
+        """Set the next episode's bids. Once for each observation."""
+        markup, states = np.asarray(action, np.float64), len(self.rewards)
+        if markup.shape not in ((), (1,), (states,)) or np.isnan(markup).any():
+            raise ValueError(
+                f"an action is one number or {states}, one a state, not {action!r:.80}"
+            )
+        self._markup = np.full(states, markup.clip(-1, 1))
+        if self.ended is None:
+            self.bids = self._report()
+        else:
+            super().end_episode(self.ended)
+
+    def target(self, episode: Episode) -> Floats:
+        return self._report()
+
+    def _report(self) -> Floats:
+        report: Floats = (1 + self._markup[:, None]) * self.rewards
+        return report.clip(*self.auction.value_range)
+
+    def _decide(self) -> None:
+        if self._played < self.horizon:
+            self.take(self.act(self.observation))
+
+
+class Seat(Agent):
+    """The environment's agent, who waits for `step` to bring her actions."""
+
+    def _decide(self) -> None:
+        pass
