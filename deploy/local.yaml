@@ -10,20 +10,9 @@ auth: # the same on every machine; the head gets a copy of the key, to start the
   ssh_user: ubuntu
   ssh_private_key: ~/.ssh/dynvcg
 
-max_workers: 100
+min_workers: 0 # the autoscaler starts Ray on more of `worker_ips` when there is work for them
 idle_timeout_minutes: 5
 
-# Ray knows a local cluster's one node type by this name. Spelling it out, with a CPU, is what lets
-# the autoscaler start workers on demand. Each machine still offers all the CPUs that it has.
-head_node_type: local.cluster.node
-available_node_types:
-  local.cluster.node:
-    min_workers: 0
-    max_workers: 2 # as many as `worker_ips`
-    resources: { CPU: 1 }
-    node_config: {}
-
-docker: {}
 auth_mode: token
 
 file_mounts:
@@ -45,9 +34,11 @@ worker_setup_commands:
 
 head_start_ray_commands:
   - ray stop
+  # Ray's newer autoscaler takes a local head for dead, and then starts no worker.
   - >-
-    ulimit -Sn hard; ray start --head --port=6379 --dashboard-host=127.0.0.1
-    --disable-usage-stats --autoscaling-config=~/ray_bootstrap_config.yaml
+    ulimit -Sn hard; RAY_enable_autoscaler_v2=0 ray start --head --port=6379
+    --dashboard-host=127.0.0.1 --disable-usage-stats
+    --autoscaling-config=~/ray_bootstrap_config.yaml
 worker_start_ray_commands:
   - ray stop
   - ulimit -Sn hard; ray start --address=$RAY_HEAD_IP:6379 --disable-usage-stats

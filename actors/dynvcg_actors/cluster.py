@@ -47,7 +47,7 @@ def join(address: str, **settings: Any) -> None:
         "`ray get-auth-token` prints on its head node into ~/.ray/auth_token here"
     )
     try:
-        nodes = _node_ids(address)
+        sockets = _node_sockets(address)
     except grpc.RpcError as error:
         if error.code() == grpc.StatusCode.UNAUTHENTICATED:
             raise no_entry from None
@@ -55,7 +55,8 @@ def join(address: str, **settings: Any) -> None:
             f"no Ray cluster answers at {address}. Check that it is up, and that this is its "
             "head's address and main port (usually 6379, not the dashboard's 8265)"
         ) from None
-    if nodes.isdisjoint(services.find_node_ids()):  # type: ignore[no-untyped-call]
+    here = services.find_node_ids()  # type: ignore[no-untyped-call]  # containers' nodes included
+    if not any(os.path.exists(sockets.get(node, "")) for node in here):  # noqa: PTH110
         raise InputError(f"this machine is not part of the Ray cluster at {address}: {_ON_A_NODE}")
     try:
         ray.init(address, **settings)
@@ -83,7 +84,8 @@ def _resolve(address: str) -> str:
     return address
 
 
-def _node_ids(address: str) -> set[str]:
+def _node_sockets(address: str) -> dict[str, str]:
+    """For each live node, where processes on its machine connect to it."""
     from ray._private.gcs_utils import create_gcs_channel
     from ray.core.generated import gcs_service_pb2
     from ray.core.generated.gcs_service_pb2_grpc import NodeInfoGcsServiceStub
@@ -92,7 +94,8 @@ def _node_ids(address: str) -> set[str]:
         ask = NodeInfoGcsServiceStub(channel).GetAllNodeInfo  # type: ignore[no-untyped-call]
         request = gcs_service_pb2.GetAllNodeInfoRequest()  # type: ignore[attr-defined]
         reply = ask(request, timeout=ANSWER_WITHIN)
-    return {node.node_id.hex() for node in reply.node_info_list if node.state == node.ALIVE}
+    alive = (node for node in reply.node_info_list if node.state == node.ALIVE)
+    return {node.node_id.hex(): node.raylet_socket_name for node in alive}
 
 
 @dataclass(frozen=True)
@@ -120,7 +123,7 @@ class Room:
     def outgrown(self) -> bool:
         """Whether actors share a node although others have joined since."""
         shared = len(set(self.places)) < len(self.places)
-        return shared and not _started_here() and not set(live_nodes()) <= set(self.known)
+        return shared and _drives_a_cluster() and not set(live_nodes()) <= set(self.known)
 
 
 @contextmanager
@@ -129,12 +132,11 @@ def room_for(actors: int, advice: str) -> Iterator[Room]:
     _refuse_unless_possible(actors, advice)
     # Each claim holds a CPU, or else stays pending, which makes an autoscaler add a node. Nothing
     # waits for one. Unlike `request_resources`, claims add up, and end with a driver that dies.
-    count = 0 if _started_here() else actors
+    count = actors if _drives_a_cluster() else 0
     claims = [ray.util.placement_group([{"CPU": 1}]) for _ in range(count)]
     try:
         nodes = _enough_nodes(actors, advice)
-        if not _started_here():
-            _check([node for node in nodes if node.id not in _checked])
+        check_nodes()
         yield Room(spread(actors, nodes), nodes)
     finally:
         for claim in claims:
@@ -172,16 +174,17 @@ def installation() -> dict[str, str]:
     return {**versions(), "dynvcg_actors": code}
 
 
-def _started_here() -> bool:
-    """Whether this process started the Ray that it uses, which is then one node like itself."""
-    return bool(global_worker.node and global_worker.node.head)
+def _drives_a_cluster() -> bool:
+    """Not so on a Ray that this process started, nor in a task, whose own driver sees to nodes."""
+    node = global_worker.node
+    return bool(global_worker.mode == ray.SCRIPT_MODE and node and not node.head)
 
 
 def _refuse_unless_possible(actors: int, advice: str) -> None:
     """Refuse at once what even the autoscaler's largest cluster can't hold."""
     nodes, settings = live_nodes(), Path(_LAUNCHED_WITH).expanduser()
     seats = sum(node.seats for node in nodes)
-    if seats < actors and not _started_here() and settings.is_file():
+    if seats < actors and _drives_a_cluster() and settings.is_file():
         launched = yaml.safe_load(settings.read_bytes())
         largest = max((node.memory for node in nodes), default=actors * ACTOR_BYTES)
         seats = int(largest // ACTOR_BYTES)  # the head
@@ -209,8 +212,17 @@ def _enough_nodes(actors: int, advice: str) -> list[Node]:
 def _too_small(actors: int, seats: int, advice: str) -> str:
     return (
         f"{actors:,} actors need {actors * ACTOR_BYTES / 2**30:,.1f} GiB of memory, and "
-        f"{'this machine' if _started_here() else 'the cluster'} has room for {seats:,}: {advice}"
+        f"{'the cluster' if _drives_a_cluster() else 'this machine'} has room for {seats:,}: {advice}"
     )
+
+
+def check_nodes() -> None:
+    """Refuse a node that lacks dynvcg, or that has other versions, which give other results."""
+    nodes = (
+        [node for node in live_nodes() if node.id not in _checked] if _drives_a_cluster() else []
+    )
+    if nodes:
+        _check(nodes)
 
 
 def _check(nodes: list[Node]) -> None:

@@ -38,6 +38,8 @@ def connect(address: str | None = None, cpus: int | None = None) -> Iterator[Non
     # Under `uv run`, Ray would copy the working folder and rebuild the environment.
     with patch.object(ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False), ExitStack() as stack:
         if address:
+            # A full cluster would report each CPU that is asked for, but not needed, as an error.
+            stack.enter_context(patch.object(ray_constants, "AUTOSCALER_EVENTS", 0))
             stack.callback(ray.shutdown)
             join(address, **_QUIET)
         else:
