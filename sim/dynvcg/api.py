@@ -74,12 +74,13 @@ def resume(
     progress: bool | None = None,
 ) -> Result:
     """Finish an interrupted run or study; a finished one is just opened."""
-    from dynvcg.engine import runs
+    from dynvcg.engine import checkpoints, runs
     from dynvcg.results.folder import Folder
     from dynvcg.results.result import load_result
 
     path = Path(folder)
     if Folder(path).finished or not path.is_dir():
+        checkpoints.tidy(path)
         return load_result(path)
     changes = _given(
         backend=backend, window=window, address=address, bidders_per_actor=bidders_per_actor

@@ -1,6 +1,8 @@
 """Checkpoints on disk: a line of JSON that says who wrote it, then a pickle, then its SHA-256."""
 
 import hashlib
+import importlib.util
+import io
 import json
 import logging
 import pickle
@@ -13,12 +15,13 @@ from pathlib import Path
 from typing import Any
 
 from dynvcg.errors import InputError
-from dynvcg.results.folder import SCENARIO, Folder
+from dynvcg.plugins.plugin import Installed, Sources
+from dynvcg.results.folder import SCENARIO, Folder, hold
 
 log = logging.getLogger("dynvcg")
 CHECKPOINTS = "checkpoints"
 _PACKAGE = Path(__file__).parents[1]
-_OUTSIDE_A_RUN = ("cli", "scenario", "study")
+_OUTSIDE_A_RUN = ("cli", "scenario")
 
 
 @cache
@@ -38,7 +41,16 @@ def source_digest(paths: Iterable[Path]) -> str:
 
 def store(folder: Folder, at: int, content: object) -> None:
     """Add the checkpoint of a round. The one before it stays, and so does that of round 0."""
-    data = json.dumps(versions()).encode() + b"\n" + pickle.dumps(content)
+    body, modules = io.BytesIO(), {}
+
+    class Pickler(pickle.Pickler):
+        def reducer_override(self, item: object) -> Any:
+            if isinstance(item, Installed) and not item.module.startswith("dynvcg."):
+                modules[item.module] = _as_loaded(item.module)  # pickle keeps only its name
+            return NotImplemented
+
+    Pickler(body).dump(content)
+    data = json.dumps({**versions(), "modules": modules}).encode() + b"\n" + body.getvalue()
     folder.write(f"{CHECKPOINTS}/{at:015d}", data + hashlib.sha256(data).digest())
     for old in [path for path in _stored(folder) if int(path.name) <= at][1:-2]:
         old.unlink()
@@ -61,13 +73,48 @@ def latest(folder: Folder) -> Any:
                     f"{path} was written with {name} {written.get(name)}, and this is {version}. "
                     f"Go back to that version, or {start_again(folder)}"
                 )
+        for module, digest in written["modules"].items():
+            if _on_disk(module) != digest:
+                raise InputError(_changed(f"the installed module {module}", folder))
         return pickle.loads(body)
     raise InputError(f"{folder.path} has no usable checkpoint: {start_again(folder)}")
+
+
+def require_unchanged(users_code: Iterable[Sources], folder: Folder) -> None:
+    """Refuse to go on with files that differ from the copies in the checkpoint."""
+    for root, changed in {
+        code.root: code.changed() for code in users_code if code.changed()
+    }.items():
+        if root.is_dir():
+            raise InputError(_changed(changed[0], folder))
+        log.warning("%s is not on this machine; using the checkpoint's copy of its files.", root)
+
+
+def tidy(path: Path) -> None:
+    """Drop the checkpoints of finished results whose writer was killed at the very end."""
+    if _stored(Folder(path)):
+        with suppress(InputError, OSError), hold(path) as folder:
+            if folder.finished:
+                folder.remove(CHECKPOINTS)
 
 
 def start_again(folder: Folder) -> str:
     scenario = folder.path / SCENARIO
     return f"start again from {scenario}" if scenario.is_file() else "start the run again"
+
+
+def _changed(what: object, folder: Folder) -> str:
+    return f"{what} has changed or gone since the run began. Put it back, or {start_again(folder)}"
+
+
+def _on_disk(module: str) -> str | None:
+    with suppress(ImportError, OSError):
+        if (spec := importlib.util.find_spec(module)) and spec.origin:
+            return source_digest([Path(spec.origin)])
+    return None
+
+
+_as_loaded = cache(_on_disk)
 
 
 def _stored(folder: Folder) -> list[Path]:

@@ -68,12 +68,7 @@ def resume(path: Path, changes: dict[str, Any], progress: bool | None) -> RunRes
     """Finish an interrupted run. `changes` replace the options that it was started with."""
     with hold(path) as folder:
         job: Job = checkpoints.latest(folder)
-        for sources in job.setup.sources():
-            for file in sources.changed():
-                raise InputError(
-                    f"{file} has changed or gone since the run began. "
-                    f"Put it back, or {checkpoints.start_again(folder)}"
-                )
+        checkpoints.require_unchanged(job.setup.sources(), folder)
         options = replace(replace(job.options, address=None), **changes)
         return _finish(replace(job, options=options), folder, progress, new=False)
 

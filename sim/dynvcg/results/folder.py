@@ -5,6 +5,7 @@ when it has one.
 """
 
 import itertools
+import logging
 import os
 import shutil
 from collections.abc import Iterator
@@ -15,6 +16,7 @@ from filelock import FileLock, Timeout
 
 from dynvcg.errors import DynvcgError, InputError
 
+log = logging.getLogger("dynvcg")
 SUMMARY = "summary.json"
 SCENARIO = "scenario.toml"
 _LOCK = ".lock"
@@ -38,9 +40,9 @@ class Folder:
             self.own(Path(name).parts[0])
             target.parent.mkdir(exist_ok=True)
             yield partial
-            with partial.open("rb") as written:
-                os.fsync(written)
+            _flush(partial)
             partial.replace(target)
+            _flush(target.parent)  # or a power cut could keep a later deletion, and lose this
         except OSError as error:
             raise DynvcgError(f"{target} can't be written: {error.strerror or error}") from None
         finally:
@@ -120,7 +122,17 @@ def hold_new(path: Path, overwrite: bool = False) -> Iterator[Folder]:
             folder.clear()
         elif any(entry.name != _LOCK for entry in path.iterdir()):
             raise InputError(f"{path} holds other files: choose a new or empty folder")
+        if "runtime_resources" in path.resolve().parts:
+            log.warning("%s is in a Ray job's own folder, which Ray deletes: pass --out.", path)
         yield folder
+
+
+def _flush(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
 
 
 @contextmanager
