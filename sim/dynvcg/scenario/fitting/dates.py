@@ -12,27 +12,33 @@ from dateutil import parser
 
 from dynvcg.scenario.sheets import Sheet, folded
 
-_NAMES = ("date", "datum", "fecha", "timestamp", "day", "time", "period", "week", "month", "year")
-_NUMERIC = re.compile(r"(\d\d?)([./-]) ?(\d\d?)\2 ?(\d{4}|\d\d)\b(.*)")
+_DATE_NAME = re.compile(r"(?i)(\b|_)(date(time)?|datum|fecha|timestamp)(\b|_)")
+_STEP_NAMES = ("day", "time", "period", "week", "month", "year", "step", "round", "t")
+_NUMERIC = re.compile(r"(?:[^\W\d]+[.,]? )?(\d\d?)([./ -]) ?(\d\d?)\2 ?(\d{4}|\d\d)\b(.*)")
 _FIX = "say how dates are written, as in --date-format %d/%m/%Y"
 
 
 def date_column(sheet: Sheet, others: list[str]) -> str | None:
-    """The column that is named like dates or, failing that, starts with one."""
+    """The column that is called a date, or holds dates, or else numbers the steps."""
     taken = set(map(folded, others))
-    free = [name for name in sheet.header if folded(name) not in taken]
-    for word in _NAMES:
-        if exact := [name for name in free if folded(name) == word]:
-            return exact[0]
-        if word == "date" and (near := [n for n in free if re.search(r"(?i)(\b|_)date", n)]):
-            return near[0]
+    free = [name for name in sheet.header if name and folded(name) not in taken]
+    if named := sorted(filter(_DATE_NAME.search, free), key=lambda name: folded(name) != "date"):
+        return named[0]
     for name, cell in zip(sheet.header, sheet.rows[len(sheet.rows) // 2][1], strict=False):
-        if name in free and not re.fullmatch(r"[\d.,]*" if cell.count(".") < 2 else "", cell):
+        if folded(name) not in taken and not re.fullmatch(r"[-+]?[\d ,]*\.?[\d,]*", cell):
             for order in ("dmy", "mdy"):
                 with suppress(ValueError, OverflowError):
                     read_date(cell, order)
                     return name
+    steps = [name for name in free if folded(name) in _STEP_NAMES]
+    if len(steps) == 1 and any(map(str.isdecimal, sheet.cells(steps[0]))):
+        return steps[0]
     return None
+
+
+def counts_steps(cells: list[str]) -> bool:
+    """Whether a column holds 1, 2, 3... and not years or a spreadsheet's day numbers."""
+    return all(re.fullmatch(r"\d{1,9}", cell) for cell in cells) and min(map(int, cells)) < 1000
 
 
 def read_dates(sheet: Sheet, column: str, pattern: str | None) -> list[datetime]:
@@ -41,6 +47,8 @@ def read_dates(sheet: Sheet, column: str, pattern: str | None) -> list[datetime]
     readers: list[Callable[[str], datetime]] = [partial(read_date, order="dmy")]
     if pattern:
         readers = [lambda cell: _naive(datetime.strptime(cell, pattern))]
+    elif counts_steps(cells):
+        readers = [lambda cell: datetime.min + timedelta(seconds=int(cell))]
     elif any(map(_NUMERIC.fullmatch, cells)):
         readers += [partial(read_date, order=order) for order in ("mdy", "ymd")]
     readings: list[list[datetime]] = []
@@ -86,6 +94,8 @@ def read_date(cell: str, order: str) -> datetime:
         return datetime(1970, 1, 1) + timedelta(seconds=int(cell) / (1000 if cell[10:] else 1))
     elif re.fullmatch(r"[A-Za-z]{3}-\d\d", cell):
         return datetime.strptime(cell, "%b-%y")
+    elif re.search(r"\s\d\d?([./-])\d\d?\1\d\d", cell):  # dateutil would guess row by row
+        raise ValueError(cell)
     with suppress(ValueError):
         return _naive(datetime.fromisoformat(cell))
     with warnings.catch_warnings(action="ignore"):  # about time zones that it doesn't know

@@ -10,9 +10,9 @@ import numpy as np
 
 from dynvcg.errors import InputError, did_you_mean
 from dynvcg.model.market import Floats
-from dynvcg.scenario.fitting.dates import date_column, read_date, read_dates
+from dynvcg.scenario.fitting.dates import counts_steps, date_column, read_date, read_dates
 from dynvcg.scenario.limits import MAX_VALUE
-from dynvcg.scenario.sheets import Sheet, is_blank, read_sheet
+from dynvcg.scenario.sheets import Sheet, folded, is_blank, read_sheet
 
 _ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
@@ -58,10 +58,13 @@ def read_history(path: Path, columns: Columns, where: Sequence[str], tab: str | 
 
     for name in measured:
         keep([not is_blank(cell) for cell in sheet.cells(name)], f"no value of {name!r}")
-    keep(_between_captions(sheet.cells(date or columns.price)), "captions or totals")
+    keep(
+        _between_captions(sheet.cells(columns.price if date is None else date)),
+        "captions or totals",
+    )
     for condition in where:
         keep(_matches(sheet, condition, date, columns), f"not {condition}")
-    if date:
+    if date is not None:
         firsts = {tuple(cells): line for line, cells in reversed(sheet.rows)}
         keep([firsts[tuple(cells)] == line for line, cells in sheet.rows], "copies of other rows")
     prices, *supply = (_numbers(sheet, name, columns) for name in measured)
@@ -75,6 +78,8 @@ def read_history(path: Path, columns: Columns, where: Sequence[str], tab: str | 
         how = "prices averaged" + ", amounts added" * bool(supply)
         notes.append(f"{merged:,} merged with another row of the same date ({how})")
     start, end = dates[[0, -1]].astype("datetime64[D]")
+    if counts_steps(cells := sheet.cells(date)):
+        start, end = cells[times.argmin()], cells[times.argmax()]
     notes.append(f"{len(dates):,} prices used, from {start} to {end} by the column {date!r}")
     amounts = np.bincount(group, supply[0]).astype(float) if supply else None
     return History(np.bincount(group, prices) / sizes, amounts, notes)
@@ -105,7 +110,7 @@ def _matches(sheet: Sheet, condition: str, date: str | None, columns: Columns) -
             hint = did_you_mean(wanted, cells)
             raise InputError(f"--where {condition!r}: no row has {wanted!r} there: {hint}")
         return [same != (sign == "!=") for same in equal]
-    is_date = date is not None and sheet.index(date) == sheet.index(column)
+    is_date = date is not None and folded(date) == folded(column) and not counts_steps(cells)
     try:
         if is_date and not re.fullmatch(r"\d{4}-\d\d-\d\d", wanted):
             raise ValueError(wanted)
