@@ -74,7 +74,7 @@ def test_the_closing_table_keeps_names_as_text_and_a_pipe_gets_no_bar(tmp_path):
         "3,000 rounds",
         "offline VCG",
         "regret",
-        f"{welfare:.4f}",
+        f"{welfare:.3f}",
     ):
         assert text in done.stdout
 

@@ -14,6 +14,7 @@ from dynvcg.model.market import Auction, Floats, Ints
 from dynvcg.protocol.messages import Bids
 from dynvcg.roles.records import FATES
 
+_CHUNK = 1024
 _NO_DELAYS = np.zeros(0, np.uint32)
 
 
@@ -114,34 +115,43 @@ def _book(
     sums: Floats,
     fates: Ints,
 ) -> None:
-    counts_now, sums_now = counts[0, bidder], sums[0, bidder]
-    for pair in range(len(visits)):
-        counts_now[pair] += visits[pair]  # as if all were on time; the others are moved below
-    late = lost = clipped = lost_row = 0
-    last_row, drawn = len(updates) - 1, len(delays) > 0
-    for j in range(len(pairs)):
-        at, bid, t = pairs[j], amounts[j], start + j
-        took = delay + delays[j] if drawn else delay
-        if (low <= bid) & (bid <= high) & (took <= longest) & (t + took < episode_end):
-            sums_now[at] += bid
-            continue
-        counts_now[at] -= 1
-        due = min(t + longest, latest)
-        if np.isnan(bid) or t + took > due:
-            lost += 1
-            while lost_row < last_row and updates[lost_row] <= due:
-                lost_row += 1
-            counts[lost_row, bidder, at] += missing_is_zero
-        else:
-            late += t + took >= episode_end
-            clipped += (bid < low) | (bid > high)
-            row, top = 0, last_row
-            while row < top:  # bisect
-                middle = (row + top) >> 1
-                row, top = (middle + 1, top) if updates[middle] <= t + took else (row, middle)
-            counts[row, bidder, at] += 1
-            sums[row, bidder, at] += min(max(bid, low), high)
-    fates[bidder, 0] += len(pairs) - late - lost
-    fates[bidder, 1] += late
-    fates[bidder, 2] += lost
-    fates[bidder, 3] += clipped
+    drawn, rounds = len(delays) > 0, len(pairs)
+    if not drawn and delay <= longest and start + rounds + delay <= episode_end:
+        inside = 0
+        for j in range(rounds):
+            inside += (low <= amounts[j]) & (amounts[j] <= high)
+        if inside == rounds:  # all on time and as they should be
+            sums_now = sums[0, bidder]
+            for j in range(rounds):
+                sums_now[pairs[j]] += amounts[j]
+            for pair in range(len(visits)):
+                counts[0, bidder, pair] += visits[pair]
+            fates[bidder, 0] += rounds
+            return
+    # Fates are a matter of chance, so they are computed without branches, a vector at a time.
+    known, kept, counted = np.empty(_CHUNK, np.int64), np.empty(_CHUNK), np.empty(_CHUNK, np.int64)
+    met = late = clipped = 0
+    first, second, last_row = updates[0], updates[min(1, len(updates) - 1)], len(updates) - 1
+    for at in range(0, rounds, _CHUNK):
+        bids, where = amounts[at : at + _CHUNK], pairs[at : at + _CHUNK]
+        extra = delays[at : at + _CHUNK] if drawn else np.zeros(len(bids), np.uint32)
+        for j in range(len(bids)):
+            bid, t = bids[j], start + at + j
+            arrival, due = t + delay + extra[j], min(t + longest, latest)
+            meets = (bid == bid) & (arrival <= due)
+            within = bid if bid > low else low
+            within = within if within < high else high
+            known[j] = arrival if meets else due
+            kept[j] = within if meets else 0.0
+            counted[j] = meets | missing_is_zero
+            met += meets
+            late += meets & (arrival >= episode_end)
+            clipped += meets & (within != bid)
+        for j in range(len(bids)):
+            row = np.uint64(known[j] >= first)
+            if known[j] >= second:
+                row = np.uint64(min(np.searchsorted(updates, known[j], side="right"), last_row))
+            counts[row, bidder, where[j]] += counted[j]
+            sums[row, bidder, where[j]] += kept[j]
+    for fate, count in enumerate((met - late, late, rounds - met, clipped)):
+        fates[bidder, fate] += count

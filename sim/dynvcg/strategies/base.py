@@ -60,7 +60,7 @@ class Outcomes:
         return np.asarray(table).take(self._pairs)
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Bid:
     """A bid sent late or not at all. From `bid_many`, each field may be an array."""
 

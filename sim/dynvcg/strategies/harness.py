@@ -2,8 +2,9 @@
 
 import struct
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from itertools import repeat
+from math import nan
 from numbers import Real
 from typing import Any
 
@@ -102,23 +103,32 @@ class Harness:
             outcome.price = charge
             answers.append(bid(outcome))
         self._answers = []
-        try:
-            return np.frombuffer(struct.pack(f"{count}d", *answers))
-        except struct.error:
-            return self._sort_out(answers)
+        with suppress(struct.error):
+            return _numbers(answers)
+        with suppress(struct.error):
+            amounts = _numbers([nan if answer is None else answer for answer in answers])
+            if np.count_nonzero(gaps := np.isnan(amounts)) == answers.count(None):
+                return Bid(amounts, withhold=gaps)
+        return self._sort_out(answers)
 
     def _sort_out(self, answers: list[Any]) -> Bid:
-        """Answers that are not all plain numbers."""
-        delays, withheld = [0] * len(answers), [False] * len(answers)
+        """Answers among which is a Bid, or a mistake."""
+        amounts = answers.copy()
+        delays: list[Any] = [0] * len(answers)
+        withheld: list[Any] = [False] * len(answers)
         for j, answer in enumerate(answers):
             if answer is None:
-                answers[j], withheld[j] = 0.0, True
-            elif type(answer) is not float:
-                bid: Any = answer if isinstance(answer, Bid) else Bid(answer)
-                if not all(isinstance(field, Real | np.bool_) for field in vars(bid).values()):
-                    raise self._failure(f"returned {answer!r:.80}, not a number, Bid or None", j)
-                answers[j], delays[j], withheld[j] = bid.amount, bid.delay, bid.withhold
-        return Bid(np.array(answers, float), np.array(delays) if any(delays) else 0, withheld)
+                amounts[j], withheld[j] = 0.0, True
+            elif isinstance(answer, Bid):
+                amounts[j], delays[j], withheld[j] = answer.amount, answer.delay, answer.withhold
+        try:
+            return Bid(_numbers(amounts), _numbers(delays), _numbers(withheld))
+        except struct.error:
+            for j, fields in enumerate(zip(amounts, delays, withheld, strict=True)):
+                if not all(isinstance(field, Real | np.bool_) for field in fields):
+                    cause = f"returned {answers[j]!r:.80}, not a number, Bid or None"
+                    raise self._failure(cause, j) from None
+            raise
 
     def _column(self, given: Any, shape: tuple[int, ...], what: str, spread: bool = True) -> Any:
         column = np.asarray(given)
@@ -140,3 +150,8 @@ class Harness:
             where = f"rounds {first:,} to {first + self._count - 1:,}"
         message = f"In {where}, the strategy {self._label} of bidder {self._bidder!r} {cause}"
         return StrategyError(message, self._bidder)
+
+
+def _numbers(items: list[Any]) -> Floats:
+    """Unlike NumPy, struct refuses None and text, and it is faster."""
+    return np.frombuffer(struct.pack(f"{len(items)}d", *items))
