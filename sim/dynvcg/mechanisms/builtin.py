@@ -65,6 +65,7 @@ class FastVcg(IhmdpVcg):
     bounds: Bounds = Chernoff()
     floor: Floor = PerState()
     price: PriceRule = PointPrice()
+    optimism: Fraction = 0.3
     pool: bool = True
 
 

@@ -43,7 +43,7 @@ class Constants:
         if view.alpha <= 0:
             raise InputError(
                 "market.transitions has zeros, but learning online needs every transition to have "
-                "a probability of at least some α > 0. Set market.smoothing (0.01, say) to mix in "
+                "a probability of at least some α > 0. Set market.smoothing (0.1, say) to mix in "
                 "a uniform move, or use the mechanism offline-vcg"
             )
         alpha = view.alpha if alpha is None else alpha

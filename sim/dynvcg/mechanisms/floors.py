@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from dynvcg.mechanisms.constants import Constants, Fraction, Positive
 from dynvcg.model.market import Floats, Ints
 from dynvcg.plugins.base import Pluggable
@@ -46,13 +48,18 @@ class Falling(Floor):
 
 @dataclass(frozen=True)
 class PerState(Floor):
-    """In a state met N times, allocate at random with chance N^(−1/3). It needs no α."""
+    """In a state met N times, allocate at random with chance `scale` / N^(1/3).
+
+    Unlike δ, this is feasible however rare a state is. The plans without a bidder explore alike,
+    and bids have no say in it, so exploring costs a loser nothing and can't be steered.
+    """
 
     name = "per-state"
-    scale: Positive = 0.3
+    scale: Positive = 0.45
     power: Fraction = 1 / 3
 
     def explore(self, policies: Floats, visits: Ints) -> Floats:
-        chance = (self.scale * (1.0 + visits.sum(axis=1, keepdims=True)) ** -self.power).clip(max=1)
+        met = 1.0 + visits.sum(axis=1, keepdims=True)
+        chance = np.minimum(1.0, self.scale / met**self.power)
         mixed: Floats = (1 - chance) * policies + chance / visits.shape[1]
         return mixed

@@ -36,6 +36,7 @@ class IhmdpVcg(Mechanism):
     bounds: Bounds = Bernstein()
     floor: Floor = Fixed()
     price: PriceRule = PosterPrice()
+    optimism: Fraction = 1.0  # the share of each confidence interval that the LPs may use
     pool: bool = False  # whether bids for the same bundle in `receives` share one estimate
 
     def prepare(self, view: SellerView) -> None:
@@ -59,10 +60,11 @@ class IhmdpVcg(Mechanism):
         # Confidence sets: 𝒫 for the kernel, and lower and upper bounds ř, r̂ for the rewards.
         beliefs = self.believe(evidence)
 
-        # Policy: q̂ maximises ⟨q, R̂⟩ over the shrunk polytope Δ_δ(𝒫), and q̂_−i maximises ⟨q, R̂_−i⟩.
-        hopes = welfare_tables(beliefs.seller_rewards, beliefs.rewards.high)
+        # Policy: over the shrunk polytope Δ_δ(𝒫), q̂ maximises ⟨q, R̂⟩, and q̂_−i does ⟨q, R̂_−i⟩.
+        box = beliefs.kernel.narrowed(self.optimism)
+        hopes = welfare_tables(beliefs.seller_rewards, beliefs.rewards.narrowed(self.optimism).high)
         delta = self.floor.delta(self.constants, evidence.rounds)
-        best = self.planner.solve(beliefs.kernel.low, beliefs.kernel.high, hopes, delta)
+        best = self.planner.solve(box.low, box.high, hopes, delta)
         policies = self.floor.explore(induced_policy(best.occupancies), beliefs.visits)
 
         # Prices: p_i = ⟨q̂_−i, R̂_−i⟩ − ⟨q̂, Ř_−i⟩, under the poster's rule.

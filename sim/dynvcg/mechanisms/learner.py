@@ -22,6 +22,13 @@ class Estimate(NamedTuple):
         """The mean width of the intervals."""
         return float((self.high - self.low).sum()) / max(1, self.low.size)
 
+    def narrowed(self, share: float) -> "Estimate":
+        """With each bound only `share` as far from the point estimate."""
+        if share == 1:
+            return self
+        centre = (1 - share) * self.point
+        return Estimate(centre + share * self.low, self.point, centre + share * self.high)
+
 
 @dataclass(frozen=True, eq=False)
 class Beliefs:
@@ -53,7 +60,8 @@ class Learner:
     def prior(self) -> Beliefs:
         """The beliefs before the first round."""
         none = np.zeros((self._constants.bidders, *self._view.auction.shape), np.int64)
-        return self.update(Evidence(1, 0, np.zeros(self._low.shape, np.int64), none, none * 0.0))
+        moves = np.zeros(self._low.shape, np.int64)
+        return self.update(Evidence(1, 0, moves, none, np.zeros(none.shape)))
 
     def update(self, evidence: Evidence) -> Beliefs:
         visits = evidence.transitions.sum(axis=2)

@@ -94,8 +94,9 @@ def solve(model: Model) -> Solution:
 def _without_dust(kernel: Floats) -> Floats:
     if kernel.min() >= _DUST:
         return kernel
-    kept = np.where(kernel < _DUST, 0.0, kernel)
-    return np.divide(kept, kept.sum(axis=2, keepdims=True), out=kept)
+    kept: Floats = np.where(kernel < _DUST, 0.0, kernel)
+    kept /= kept.sum(axis=2, keepdims=True)
+    return kept
 
 
 def _require_one_gain(auction: Auction, gains: Floats, tolerance: float) -> None:

@@ -16,11 +16,9 @@ def occupancy(kernel: Floats, policy: Floats, start: int = 0) -> Floats:
     chains = (by_state @ kernel).swapaxes(0, 1)
     anchors = class_anchors(chains)
     system = (np.eye(states) - chains + anchors).swapaxes(1, 2)
-    if anchors.ndim == 2:  # one class for all
-        weights = anchors[None, 0, :, None]
-    else:  # the chance of ending in each class
-        weights = np.linalg.solve(system.swapaxes(1, 2), anchors)[:, start, :, None]
-    shares = np.maximum(np.linalg.solve(system, weights), 0.0)
+    # The chance of ending in each class, from each start.
+    ends = anchors[None] if anchors.ndim == 2 else np.linalg.solve(system.swapaxes(1, 2), anchors)
+    shares: Floats = np.maximum(np.linalg.solve(system, ends[:, start, :, None]), 0.0)
     return shares.reshape(*policy.shape[:-1], 1) * policy
 
 
@@ -55,8 +53,8 @@ def class_anchors(chains: Floats) -> Floats:
         if np.array_equal(further, reach):
             break
         reach = further
-    recurrent = (reach <= reach.swapaxes(-1, -2)).all(axis=-1)
-    anchors: Floats = identity[reach.argmax(axis=-1)] * recurrent[..., None]
+    recurrent = (reach <= reach.swapaxes(-1, -2)).all(axis=-1, keepdims=True)
+    anchors: Floats = identity[reach.argmax(axis=-1)] * recurrent
     return anchors
 
 

@@ -62,5 +62,5 @@ class OccupancyLP:
             return None
         if status != _STATUS.kOptimal:
             raise DynvcgError(f"HiGHS could not solve the occupancy LP: {status.name}")
-        rho = np.array(self._highs.getSolution().col_value[: costs.size])
-        return np.maximum(rho, self._delta).reshape(rewards.shape)
+        rho: Floats = np.array(self._highs.getSolution().col_value[: costs.size])
+        return rho.clip(min=self._delta).reshape(rewards.shape)

@@ -2,8 +2,8 @@
 
 For any h, the best gain from every start lies between the least and greatest of
 max_a (R + P h) − h. Relative value iteration closes that bracket for all tables at once, with one
-matrix product a step. Where it closes slowly or never (sticky, periodic or disconnected markets),
-Howard's multichain policy iteration finishes the job exactly.
+matrix product a step. In small markets, and where it closes slowly or never (sticky, periodic or
+disconnected ones), Howard's multichain policy iteration does the job exactly.
 """
 
 from itertools import product
@@ -111,4 +111,4 @@ def _evaluate(chains: Floats, rewards: Floats) -> tuple[Floats, Floats]:
         top = np.where(recurrent, gains, -np.inf).max(axis=1, keepdims=True)
         gains = top + np.linalg.solve(system, (gains - top) * recurrent)
         bias = np.linalg.solve(system, rewards[..., None] - gains)
-    return gains[..., 0], bias[..., 0]
+    return gains[..., 0], np.asarray(bias[..., 0], np.float64)
