@@ -30,6 +30,9 @@ if TYPE_CHECKING:
     from dynvcg.strategies.base import Outcome as Outcome
     from dynvcg.strategies.base import Outcomes as Outcomes
     from dynvcg.strategies.base import Strategy as Strategy
+    from dynvcg.study.api import audit as audit
+    from dynvcg.study.api import sweep as sweep
+    from dynvcg.study.api import tournament as tournament
     from dynvcg.study.gym import BidderEnv as BidderEnv
     from dynvcg.study.gym_agent import Agent as Agent
 
@@ -43,6 +46,7 @@ _MODULES = {
     "scenario.loading": ("load",),
     "scenario.scenario": ("Scenario",),
     "strategies.base": ("Bid", "Episode", "Outcome", "Outcomes", "Strategy"),
+    "study.api": ("audit", "sweep", "tournament"),
     "study.gym": ("BidderEnv",),
     "study.gym_agent": ("Agent",),
 }

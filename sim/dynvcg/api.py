@@ -71,6 +71,7 @@ def resume(
     window: int | None = None,
     address: str | None = None,
     bidders_per_actor: int | None = None,
+    workers: int | None = None,
     progress: bool | None = None,
 ) -> Result:
     """Finish an interrupted run or study; a finished one is just opened."""
@@ -85,7 +86,7 @@ def resume(
     changes = _given(
         backend=backend, window=window, address=address, bidders_per_actor=bidders_per_actor
     )
-    return runs.resume(path, changes, progress)
+    return runs.resume(path, changes | _given(workers=workers), progress)
 
 
 def replay(

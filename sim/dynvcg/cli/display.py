@@ -64,9 +64,14 @@ def show_result(result: Result, as_json: bool) -> None:
     if as_json:
         print(results.as_json(result.summary), end="")
         return
-    _show_run(result)
-    for finding in result.findings:
-        show_text(finding + "\n")
+    if result.kind == "run":
+        _show_run(result)
+        for finding in result.findings:
+            show_text(finding + "\n")
+    else:
+        from dynvcg.cli.study_display import show_study
+
+        show_study(result)
     print(f"Results are in {result.folder}")
 
 

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from dynvcg.cli import reports, runs, scenarios, strategies
+from dynvcg.cli import reports, runs, scenarios, strategies, studies
 from dynvcg.errors import DynvcgError, InputError
 
 app = typer.Typer(
@@ -19,6 +19,9 @@ app = typer.Typer(
 for command in (
     runs.run,
     runs.solve,
+    studies.tournament,
+    studies.audit,
+    studies.sweep,
     runs.resume,
     runs.replay,
     reports.report,

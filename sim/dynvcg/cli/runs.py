@@ -93,6 +93,7 @@ def resume(
     window: Window = None,
     address: Address = None,
     bidders_per_actor: Annotated[int | None, Option(help="[default: as before]")] = None,
+    workers: Annotated[int | None, Option(help="Of a study. [default: as before]")] = None,
     as_json: Json = False,
 ) -> None:
     """Finish an interrupted run or study."""
@@ -106,6 +107,7 @@ def resume(
             window=window,
             address=address,
             bidders_per_actor=bidders_per_actor,
+            workers=workers,
         )
     show_result(result, as_json)
 

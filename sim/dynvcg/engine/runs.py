@@ -5,7 +5,7 @@ import time
 from contextlib import nullcontext
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from dynvcg.engine import checkpoints
 from dynvcg.engine.options import Options
@@ -17,7 +17,7 @@ from dynvcg.errors import InputError, StrategyError
 from dynvcg.plugins.plugin import blame
 from dynvcg.results.folder import SCENARIO, Folder, hold, hold_new
 from dynvcg.results.logs import TRACE, ArrivalLog, trace_table, write_part
-from dynvcg.results.result import RunResult
+from dynvcg.results.result import Result, RunResult
 from dynvcg.results.tables import run_tables
 from dynvcg.roles.records import Progress
 from dynvcg.scenario.loading import dumps
@@ -64,10 +64,14 @@ def start(job: Job, out: Path | None, overwrite: bool, progress: bool | None) ->
         return _finish(job, folder, progress, new=True)
 
 
-def resume(path: Path, changes: dict[str, Any], progress: bool | None) -> RunResult:
-    """Finish an interrupted run. `changes` replace the options that it was started with."""
+def resume(path: Path, changes: dict[str, Any], progress: bool | None) -> Result:
+    """Finish an interrupted run or study. `changes` replace the options that it began with."""
     with hold(path) as folder:
-        job: Job = checkpoints.latest(folder)
+        job = checkpoints.latest(folder)
+        for key in sorted(changes.keys() - vars(job.options).keys()):
+            raise InputError(f"the work in {path} has no option {key!r}")
+        if not isinstance(job, Job):  # a study resumes itself
+            return cast(Result, job.resume(folder, changes, progress))
         checkpoints.require_unchanged(job.setup.sources(), folder)
         options = replace(replace(job.options, address=None), **changes)
         return _finish(replace(job, options=options), folder, progress, new=False)

@@ -1,0 +1,42 @@
+"""Studies on the terminal."""
+
+from dynvcg.cli.display import show_table, show_text
+from dynvcg.results.result import Result
+
+
+def show_study(result: Result) -> None:
+    summary, tables = result.summary, result.tables
+    markets = "" if summary["markets"] == "own" else f" in {summary['markets']} markets"
+    terms = f" under {summary['mechanism']}, {summary['rounds']:,} rounds" * (
+        result.kind != "sweep"
+    )
+    show_text(
+        f"{result.kind.capitalize()} of {summary['scenario']}{terms}: {summary['matches']:,} "
+        f"matches over {summary['replicates']:,} replicates{markets}, in "
+        f"{result.timings['seconds']:.0f} s\n"
+    )
+    show_text("\n".join(summary["findings"]) + "\n")
+    if result.kind == "tournament":
+        table = tables["standings"]
+        columns = {
+            "rank": table["rank"],
+            "strategy": table["strategy"],
+            "utility": table["utility"],
+            "gain": table["gain"],
+            "±": table["gain_high"] - table["gain"],
+            "welfare effect": table["welfare_effect"],
+            "revenue effect": table["revenue_effect"],
+        }
+    elif result.kind == "audit":
+        table = tables["deviations"].head(8)
+        columns = {name: table[name] for name in ("bidder", "strategy", "rivals", "gain")}
+        columns["±"] = table["high"] - table["gain"]
+    else:
+        means = {name: rows.reset_index() for name, rows in tables["means"].groupby("measure")}
+        table = means["regret_welfare"]
+        columns = {key: table[key].astype(str) for key in summary["grid"]}
+        columns |= {"welfare regret": table["mean"], "±": table["high"] - table["mean"]}
+        for name in ("revenue", "worst_utility"):
+            columns[name.replace("_", " ")] = means[name]["mean"]
+    cells = (column.astype(object).where(column.notna(), "") for column in columns.values())
+    show_table(list(columns), zip(*cells, strict=True))

@@ -1,0 +1,252 @@
+"""Does the mechanism keep its three promises? Search for a way to break each.
+
+The search ranks deviations on a few seeds. Its winners are then measured on fresh ones, as the
+best of many noisy figures is too high.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from dynvcg.engine.prepare import prepare
+from dynvcg.errors import InputError, did_you_mean
+from dynvcg.model.market import Floats
+from dynvcg.plugins.base import Choice
+from dynvcg.plugins.catalogue import built_ins
+from dynvcg.results.studies import AuditResult
+from dynvcg.scenario.scenario import Scenario
+from dynvcg.strategies.base import Strategy, can_report
+from dynvcg.study import promises
+from dynvcg.study.games import switch
+from dynvcg.study.matches import Match, deal, measure, utilities
+from dynvcg.study.referee import Referee
+from dynvcg.study.reporting import listing, match_table
+from dynvcg.study.search import USUAL, Family
+from dynvcg.study.settings import AuditSettings, check_size
+from dynvcg.study.statistics import estimate, mean
+from dynvcg.study.study import Found, Study, require_results
+
+MOST_BIDDERS = 6  # audited when none are named
+_RIVALS = (Choice("truthful"), Choice("shade", {"factor": 0.7}), Choice("overbid", {"factor": 1.5}))
+_TRUTHFUL = 0  # the first entrant
+Replicates = Sequence[tuple[int, int]]  # venue and seed
+
+
+class Case(NamedTuple):
+    """A bidder, and the name of the way that her rivals play."""
+
+    seat: int
+    rivals: str
+
+
+@dataclass(frozen=True)
+class Candidate:
+    family: int
+    entrant: int
+    nearby: tuple["Candidate", ...] = ()  # tried where this one does well
+
+
+class Audit(Study):
+    result = AuditResult
+
+    def __init__(self, scenario: Scenario, settings: AuditSettings) -> None:
+        super().__init__(scenario, settings)
+        setup, self.finalists = prepare(scenario), settings.finalists
+        self.bidders, mechanism = setup.model.auction.bidders, setup.mechanism.build()
+        self.enter(scenario, setup, Choice("truthful"), "audit")
+        self.rivals = {}
+        for choice in settings.rivals or _RIVALS[: 3 if len(self.bidders) > 1 else 1]:
+            entrant = self.enter(scenario, setup, choice, "audit.rivals")
+            self.rivals[self.plan.entrants[entrant].label] = (entrant,) * len(self.bidders)
+        own = tuple(self.plan.enter(player.strategy) for player in setup.players)
+        if not settings.rivals and own not in self.rivals.values():
+            self.rivals["as in the scenario"] = own
+        self.seats = self._seats(settings.bidders)
+        self.cases = [Case(*case) for case in product(self.seats, self.rivals)]
+
+        known = built_ins(Strategy)
+        usual = [c for c in USUAL if not mechanism.offline or can_report(known[c.name]())]
+        self.families = [Family.of(choice) for choice in settings.strategies or usual]
+        tries = sum(family.size for family in self.families) * settings.search_replicates
+        tries += (min(self.finalists, len(self.families)) + 1) * settings.replicates
+        check_size(scenario, tries * len(self.cases), "bidders, strategies or replicates")
+
+        def candidate(family: int, choice: Choice) -> Candidate:
+            return Candidate(family, self.enter(scenario, setup, choice, "audit.strategies"))
+
+        self.candidates = [
+            replace(
+                candidate(f, member), nearby=tuple(candidate(f, c) for c in family.around(member))
+            )
+            for f, family in enumerate(self.families)
+            for member in family.members()
+        ]
+        seeds = deal(scenario.seed, settings.replicates)
+        seeds += deal(scenario.seed, settings.search_replicates, stream=1)
+        replicates = list(zip(self.venues(scenario, setup, seeds), seeds, strict=True))
+        self.fresh, self.trial = (
+            replicates[: settings.replicates],
+            replicates[settings.replicates :],
+        )
+        span = self.plan.venues[0].setup.model.auction.span
+        self.tolerance = settings.tolerance * span
+        epsilon = 0 if mechanism.offline else getattr(mechanism, "epsilon", 0)
+        self.allowance = max(epsilon * span, self.tolerance)
+
+    def _seats(self, names: list[str] | None) -> list[int]:
+        if names is None:
+            count = min(len(self.bidders), MOST_BIDDERS)
+            return [round(seat) for seat in np.linspace(0, len(self.bidders) - 1, count)]
+        for name in names:
+            if name not in self.bidders:
+                hint = did_you_mean(name, self.bidders)
+                raise InputError(f"{self.source}: there is no bidder {name!r} to audit: {hint}")
+        return sorted({self.bidders.index(name) for name in names})
+
+    def conduct(self, referee: Referee) -> Found:
+        tried = {case: list(self.candidates) for case in self.cases}
+        self._play(referee, tried, self.trial, "matches of the search")
+        for case, candidates in tried.items():
+            leaders = self._leaders(referee, case, candidates)
+            candidates += [near for leader in leaders for near in leader.nearby]
+        self._play(referee, tried, self.trial, "matches near the search's best")
+        winners = {case: self._leaders(referee, case, tried[case]) for case in self.cases}
+        honest = [Match(*replicate, (_TRUTHFUL,) * len(self.bidders)) for replicate in self.fresh]
+        self._play(referee, winners, self.fresh, "matches on fresh seeds", honest)
+        require_results(referee, any(winners.values()))
+
+        efficiency = self._efficiency(referee.scores(honest))
+        rationality, earned = self._rationality(referee)
+        search = self._search(referee, tried)
+        deviations, gains = self._deviations(referee, winners)
+        negative = any(venue.setup.model.rewards.min() < 0 for venue in self.plan.venues)
+        regret, optimum = efficiency["regret"].to_numpy(), efficiency["offline_welfare"].mean()
+        found = {
+            "efficiency": promises.efficiency(regret, optimum, self.allowance),
+            "rationality": promises.rationality(rationality, earned, self.tolerance, negative),
+            "truthfulness": promises.truthfulness(deviations, gains, self.tolerance, len(search)),
+        }
+        audited = [self.bidders[seat] for seat in self.seats]
+        findings = [sentence for _, sentence in found.values()]
+        if len(audited) < len(self.bidders):
+            findings.append(f"Of {len(self.bidders):,} bidders, this covers {listing(audited, 6)}.")
+        matches = match_table(referee, [seed for _, seed in (*self.fresh, *self.trial)])
+        in_search = matches["replicate"] >= len(self.fresh)
+        matches.insert(1, "stage", np.where(in_search, "search", "fresh"))
+        matches["replicate"] -= in_search * len(self.fresh)
+        with_ci = deviations.assign(ci=deviations[["low", "high"]].to_numpy().tolist())
+        summary = {
+            "bidders": audited,
+            "tolerance": self.tolerance,
+            "promises": {name: promise for name, (promise, _) in found.items()},
+            "deviations": with_ci.drop(columns=["low", "high"]),
+            "findings": findings,
+        }
+        return summary, {
+            "deviations": deviations,
+            "search": search,
+            "rationality": rationality,
+            "efficiency": efficiency,
+            "matches": matches,
+        }
+
+    def _matches(self, case: Case, entrant: int, replicates: Replicates) -> list[Match]:
+        profile = switch(self.rivals[case.rivals], case.seat, entrant)
+        return [Match(*replicate, profile) for replicate in replicates]
+
+    def _play(
+        self,
+        referee: Referee,
+        candidates: dict[Case, list[Candidate]],
+        replicates: Replicates,
+        unit: str,
+        more: Iterable[Match] = (),
+    ) -> None:
+        matches = list(more)
+        for case, own in candidates.items():
+            for entrant in (_TRUTHFUL, *(candidate.entrant for candidate in own)):
+                matches += self._matches(case, entrant, replicates)
+        referee.play(matches, unit)
+
+    def _effect(
+        self, referee: Referee, case: Case, entrant: int, replicates: Replicates
+    ) -> tuple[Floats, Floats]:
+        """By replicate: the gain over bidding truthfully, and 1 where allocations changed."""
+        own, truthful = (
+            referee.scores(self._matches(case, e, replicates)) for e in (entrant, _TRUTHFUL)
+        )
+        change = own - truthful
+        return utilities(change)[:, case.seat], np.abs(np.sign(measure(change, "checksum")))
+
+    def _leaders(self, referee: Referee, case: Case, tried: list[Candidate]) -> list[Candidate]:
+        """The best member of each of the best families. Those that changed nothing come last."""
+        merits = []
+        for candidate in tried:
+            gains, moved = self._effect(referee, case, candidate.entrant, self.trial)
+            if np.isfinite(gains).all():
+                merits.append(((bool(gains.any() or moved.any()), gains.mean()), candidate))
+        best: dict[int, Candidate] = {}
+        for _, candidate in sorted(merits, key=lambda merit: merit[0], reverse=True):
+            best.setdefault(candidate.family, candidate)
+        return list(best.values())[: self.finalists]
+
+    def _row(self, referee: Referee, case: Case, candidate: Candidate) -> dict[str, object]:
+        return {
+            "bidder": self.bidders[case.seat],
+            "rivals": case.rivals,
+            "strategy": self.plan.entrants[candidate.entrant].label,
+            "family": self.families[candidate.family].choice.name,
+            "gain": float(mean(self._effect(referee, case, candidate.entrant, self.trial)[0])),
+        }
+
+    def _search(self, referee: Referee, tried: dict[Case, list[Candidate]]) -> pd.DataFrame:
+        rows = [self._row(referee, case, one) for case, own in tried.items() for one in own]
+        return _sorted(pd.DataFrame(rows).drop_duplicates(), "gain", rising=False)
+
+    def _deviations(
+        self, referee: Referee, winners: dict[Case, list[Candidate]]
+    ) -> tuple[pd.DataFrame, Floats]:
+        pairs = [(case, winner) for case, own in winners.items() for winner in own]
+        effects = [self._effect(referee, case, one.entrant, self.fresh) for case, one in pairs]
+        gains, moved = np.transpose(effects, (1, 2, 0))
+        table = pd.DataFrame([self._row(referee, *pair) for pair in pairs])
+        found = estimate(gains)
+        table = table.assign(
+            gain=found.mean,
+            low=found.low,
+            high=found.high,
+            search_gain=table["gain"],
+            changes_allocation=mean(moved),
+        )
+        return _sorted(table, "gain", rising=False), gains
+
+    def _rationality(self, referee: Referee) -> tuple[pd.DataFrame, Floats]:
+        earned = np.column_stack(
+            [
+                utilities(referee.scores(self._matches(case, _TRUTHFUL, self.fresh)))[:, case.seat]
+                for case in self.cases
+            ]
+        )
+        utility, low, high = estimate(earned)
+        rows = [(self.bidders[seat], rivals) for seat, rivals in self.cases]
+        table = pd.DataFrame(rows, columns=["bidder", "rivals"])
+        return _sorted(table.assign(utility=utility, low=low, high=high), "utility", True), earned
+
+    def _efficiency(self, scores: Floats) -> pd.DataFrame:
+        return pd.DataFrame(
+            {
+                "replicate": range(len(scores)),
+                "seed": [seed for _, seed in self.fresh],
+                "welfare": measure(scores, "welfare"),
+                "offline_welfare": [self.plan.venues[v].benchmark.welfare for v, _ in self.fresh],
+                "regret": measure(scores, "regret_welfare"),
+            }
+        )
+
+
+def _sorted(table: pd.DataFrame, column: str, rising: bool) -> pd.DataFrame:
+    return table.sort_values(column, ascending=rising, kind="stable", ignore_index=True)

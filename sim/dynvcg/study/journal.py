@@ -1,0 +1,35 @@
+"""The scores of a study so far: a line each, behind its checksum, added as matches end."""
+
+import json
+import zlib
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+
+from dynvcg.errors import DynvcgError
+from dynvcg.model.market import Floats
+from dynvcg.study.matches import Match
+
+
+def append(path: Path, scores: Mapping[Match, Floats]) -> None:
+    """Each entry starts a new line, so one that a crash cut short spoils no other."""
+    entries = (json.dumps([*match, score.tolist()]).encode() for match, score in scores.items())
+    try:
+        with path.open("ab") as file:
+            file.writelines(b"\n%08x%s" % (zlib.crc32(entry), entry) for entry in entries)
+    except OSError as error:
+        raise DynvcgError(f"{path} can't be written: {error.strerror}") from None
+
+
+def read(path: Path) -> dict[Match, Floats]:
+    """The entries that are whole. The matches of any others are simply played again."""
+    scores = {}
+    with suppress(FileNotFoundError), path.open("rb") as file:
+        for line in file:
+            entry = line[8:].rstrip(b"\n")
+            if line[:8] == b"%08x" % zlib.crc32(entry):
+                venue, seed, entrants, score = json.loads(entry)
+                scores[Match(venue, seed, tuple(entrants))] = np.array(score)
+    return scores

@@ -1,0 +1,154 @@
+"""Matches, and how a worker plays them. Workers import this, so it needs no pandas or pydantic."""
+
+import re
+import time
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from importlib import import_module
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from dynvcg.engine.cast import new_cast
+from dynvcg.engine.options import BACKENDS, Options
+from dynvcg.engine.setup import Setup
+from dynvcg.errors import DynvcgError, RoleLostError, StrategyError
+from dynvcg.mechanisms.offline import Solution
+from dynvcg.model.market import Floats
+from dynvcg.plugins.plugin import Plugin
+from dynvcg.results.scorecard import Scorecard
+from dynvcg.strategies.base import Strategy
+from dynvcg.study.limits import OverrunError, TimedBidder, is_built_in
+
+# A score is one vector: these, then each seat's utility, then each seat's payment.
+MEASURES = (
+    "welfare",
+    "revenue",
+    "seller_utility",
+    "regret_welfare",
+    "regret_seller",
+    "regret_bidders",
+    "episodes",
+    "checksum",  # of the visits: equal when two matches allocated alike
+)
+_TURN = 0.5  # seconds, after which a worker hands back the rest of its batch
+
+
+class Match(NamedTuple):
+    """All that tells one match from another. The numbers point into a Plan."""
+
+    venue: int
+    seed: int
+    entrants: tuple[int, ...]  # by seat
+
+
+class Venue(NamedTuple):
+    """A market, mechanism and horizon, with offline VCG's answer."""
+
+    setup: Setup
+    benchmark: Solution
+
+
+@dataclass(frozen=True)
+class Failure:
+    cause: str  # one line, the same whenever the match is played
+    culprit: int | None = None  # an entrant
+    details: str = ""
+    costly: bool = False  # it took a time limit, or a worker, to find out
+
+
+Played: TypeAlias = Floats | Failure
+
+
+@dataclass
+class Plan:
+    """What the matches of a study share. Each worker gets it once."""
+
+    time_limit: float
+    venues: list[Venue] = field(default_factory=list)
+    entrants: list[Plugin[Strategy]] = field(default_factory=list)
+
+    def enter(self, strategy: Plugin[Strategy]) -> int:
+        """The strategy's number, which it keeps if it has one."""
+        for number, entrant in enumerate(self.entrants):
+            if (entrant.label, entrant.code) == (strategy.label, strategy.code):
+                return number
+        self.entrants.append(strategy)
+        return len(self.entrants) - 1
+
+    def labels(self, match: Match) -> list[str]:
+        return [self.entrants[entrant].label for entrant in match.entrants]
+
+    def setup(self, match: Match) -> Setup:
+        setup = self.venues[match.venue].setup
+        seats = zip(setup.players, match.entrants, strict=True)
+        players = tuple(replace(player, strategy=self.entrants[e]) for player, e in seats)
+        return replace(setup, players=players, seed=match.seed)
+
+
+def deal(seed: int, count: int, stream: int = 0) -> list[int]:
+    """A seed for each replicate, whatever `count` is. Spreadsheets keep all of their 48 bits."""
+    sequences = (np.random.SeedSequence(seed, spawn_key=(stream, r)) for r in range(count))
+    return [int(sequence.generate_state(1, np.uint64)[0]) >> 16 for sequence in sequences]
+
+
+def measure(scores: Floats, name: str) -> Floats:
+    return scores[..., MEASURES.index(name)]
+
+
+def utilities(scores: Floats) -> Floats:
+    return np.split(scores[..., len(MEASURES) :], 2, axis=-1)[0]
+
+
+def payments(scores: Floats) -> Floats:
+    return np.split(scores[..., len(MEASURES) :], 2, axis=-1)[1]
+
+
+def play_batch(
+    plan: Plan, batch: Sequence[Match], backend: str, expendable: bool
+) -> list[Played | None]:
+    """Play the first few matches, one at least. None stands for one that lost an actor."""
+    stop = time.monotonic() + _TURN
+    results: list[Played | None] = []
+    for match in batch:
+        try:
+            results.append(_score(plan, match, Options(backend), expendable))
+        except RoleLostError:
+            results.append(None)
+        except DynvcgError as error:
+            results.append(_failure(plan, match, error))
+        if time.monotonic() >= stop:
+            break
+    return results
+
+
+def _score(plan: Plan, match: Match, options: Options, expendable: bool) -> Floats:
+    setup = plan.setup(match)
+    cast = new_cast(setup, options)
+    makers: dict[str, Any] = cast.bidders
+    for (name, make), player in zip(makers.items(), setup.players, strict=True):
+        if not is_built_in(player.strategy):
+            makers[name] = partial(TimedBidder, make, name, plan.time_limit, expendable)
+    card = Scorecard(setup.model, plan.venues[match.venue].benchmark, {})
+    with import_module(BACKENDS[options.backend]).open_stage(cast, options) as stage:
+        at = 0
+        while at < setup.rounds:
+            card.add(progress := stage.advance(setup.rounds, seconds=60.0))
+            at = progress.round
+    final = {name: column[-1] for name, column in card.running().items()}
+    final |= {"episodes": len(card.lengths), "checksum": zlib.crc32(card.visits.tobytes())}
+    return np.array([*(final[name] for name in MEASURES), *final["utilities"], *final["payments"]])
+
+
+def _failure(plan: Plan, match: Match, error: DynvcgError) -> Failure:
+    # The rounds that a message names depend on the frames, whose size follows the clock.
+    cause = re.sub(r"^In rounds? .*?, the strategy ", "", str(error).splitlines()[-1])
+    if not isinstance(error, StrategyError):
+        return Failure(cause, details=str(error))
+    seat = plan.venues[match.venue].setup.model.auction.bidders.index(error.bidder)
+    culprit = match.entrants[seat]
+    cause = cause.removeprefix(f"{plan.entrants[culprit].label} of bidder {error.bidder!r} ")
+    cause = cause.removeprefix("dynvcg.strategies.watchdog.Hang: ")
+    return Failure(cause, culprit, str(error), costly=isinstance(error, OverrunError))

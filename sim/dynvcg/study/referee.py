@@ -1,0 +1,128 @@
+"""Hand matches to a pool, and keep their results.
+
+A match is played once, however often it is asked for. So a study that is begun again with the
+scores in its journal takes the same steps, and plays only what is left.
+"""
+
+import logging
+from collections import Counter, deque
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from dynvcg.engine.progress import progress_bar
+from dynvcg.model.market import Floats
+from dynvcg.study import journal
+from dynvcg.study.limits import is_built_in
+from dynvcg.study.matches import MEASURES, Failure, Match, Plan, Played
+from dynvcg.study.pools import Pool
+
+log = logging.getLogger("dynvcg")
+ATTEMPTS = 3  # at a match whose worker dies
+STRIKES = 3  # costly failures, after which an entrant is withdrawn
+_BATCH = 128
+
+
+class Referee:
+    def __init__(self, plan: Plan, pool: Pool, path: Path | None, progress: bool | None) -> None:
+        self.plan, self._pool, self._journal, self._progress = plan, pool, path, progress
+        self._scores = journal.read(path) if path else {}
+        self.resumed = len(self._scores)
+        self.asked: dict[Match, None] = {}  # in order
+        self._failures: dict[Match, Failure] = {}
+        self._withdrawn: dict[int, Failure] = {}
+        self._strikes: Counter[int] = Counter()
+        self._deaths: dict[Match, int] = {}  # these travel alone, to show which one kills
+        self._reported: set[str] = set()
+
+    def result(self, match: Match) -> Played:
+        """A withdrawn entrant loses all her matches, as which of them ended in time is chance."""
+        if out := self._withdrawn.keys() & match.entrants:
+            return self._withdrawn[min(out)]
+        return self._failures.get(match) or self._scores[match]
+
+    def scores(self, matches: Iterable[Match]) -> Floats:
+        """A row for each match, of NaN if it failed. All must have the same number of seats."""
+        rows = []
+        for match in matches:
+            result, width = self.result(match), len(MEASURES) + 2 * len(match.entrants)
+            rows.append(np.full(width, np.nan) if isinstance(result, Failure) else result)
+        return np.array(rows)
+
+    def failures(self) -> dict[Match, Failure]:
+        results = ((match, self.result(match)) for match in self.asked)
+        return {match: result for match, result in results if isinstance(result, Failure)}
+
+    def play(self, matches: Iterable[Match], unit: str = "matches") -> None:
+        wanted = dict.fromkeys(matches)
+        self.asked |= wanted
+        queue = deque(m for m in wanted if m not in self._scores and m not in self._failures)
+        if not queue:
+            return
+        pool, batches, in_play = self._pool, 0, 0
+        pool.load(self.plan)
+        total = len(queue)
+        with progress_bar(total, unit, self._progress) as show:
+            while queue or batches:
+                while batches < pool.size and (batch := self._next_batch(queue)):
+                    pool.submit(batch)
+                    batches, in_play = batches + 1, in_play + len(batch)
+                if batches:
+                    done, results = pool.collect()
+                    batches, in_play = batches - 1, in_play - len(done)
+                    queue.extendleft(reversed(self._book(done, results)))
+                show(total - len(queue) - in_play)
+
+    def _next_batch(self, queue: deque[Match]) -> list[Match]:
+        """Batches shrink towards the end, so that all workers stop together."""
+        size = min(len(queue) // (2 * self._pool.size) + 1, _BATCH)
+        batch: list[Match] = []
+        while queue and len(batch) < size:
+            if batch and (queue[0] in self._deaths or batch[0] in self._deaths):
+                break
+            if self._withdrawn.keys().isdisjoint((match := queue.popleft()).entrants):
+                batch.append(match)
+        return batch
+
+    def _book(self, batch: Sequence[Match], results: list[Played | None] | None) -> list[Match]:
+        """Returns the matches that are still to be played."""
+        if results is None and len(batch) > 1:
+            self._deaths |= dict.fromkeys(batch, 0)
+            return list(batch)
+        results = results or [None]
+        again, scores = [], {}
+        for match, result in zip(batch, results, strict=False):
+            result = self._died(match) if result is None else result
+            if result is None:
+                again.append(match)
+            elif isinstance(result, Failure):
+                self._fail(match, result)
+            else:
+                scores[match] = result
+        self._scores |= scores
+        if self._journal:
+            journal.append(self._journal, scores)
+        return [*again, *batch[len(results) :]]
+
+    def _died(self, match: Match) -> Failure | None:
+        self._deaths[match] = self._deaths.get(match, 0) + 1
+        if self._deaths[match] < ATTEMPTS:
+            return None
+        suspects = {e for e in match.entrants if not is_built_in(self.plan.entrants[e])}
+        culprit = suspects.pop() if len(suspects) == 1 else None
+        cause = f"its process died {ATTEMPTS} times: a crash, too little memory or a hang"
+        return Failure(cause, culprit, costly=True)
+
+    def _fail(self, match: Match, failure: Failure) -> None:
+        self._failures[match] = failure
+        culprit = failure.culprit
+        who = "A match" if culprit is None else self.plan.entrants[culprit].label
+        if who not in self._reported:
+            self._reported.add(who)
+            log.warning("%s failed; the others go on. %s", who, failure.details or failure.cause)
+        if failure.costly and culprit is not None:
+            self._strikes[culprit] += 1
+            if self._strikes[culprit] == STRIKES:
+                cause = f"withdrawn after {STRIKES} matches like this: {failure.cause}"
+                self._withdrawn[culprit] = Failure(cause, culprit)

@@ -1,0 +1,88 @@
+"""Tables and wording that all studies use."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dynvcg.study.matches import Failure, Match, Plan, measure, payments, utilities
+from dynvcg.study.referee import Referee
+
+
+def match_table(referee: Referee, seeds: Sequence[int]) -> pd.DataFrame:
+    """A row for each match and seat, for matches that share their bidders."""
+    matches, plan = list(referee.asked), referee.plan
+    scores, bidders = referee.scores(matches), plan.venues[0].setup.model.auction.bidders
+    replicates = {seed: replicate for replicate, seed in enumerate(seeds)}
+    labels = np.array([entrant.label for entrant in plan.entrants], object)
+    by_match = pd.DataFrame(
+        {
+            "match": range(len(matches)),
+            "replicate": [replicates[match.seed] for match in matches],
+            "seed": [match.seed for match in matches],
+        }
+    )
+    by_seat = by_match.loc[by_match.index.repeat(len(bidders))].reset_index(drop=True)
+    return by_seat.assign(
+        bidder=bidders * len(matches),
+        strategy=labels[np.ravel([match.entrants for match in matches])],
+        utility=utilities(scores).ravel(),
+        payment=payments(scores).ravel(),
+        **{name: measure(scores, name).repeat(len(bidders)) for name in ("welfare", "revenue")},
+    )
+
+
+def failure_table(plan: Plan, failures: Mapping[Match, Failure]) -> pd.DataFrame:
+    rows = [
+        (
+            match.seed,
+            " | ".join(plan.labels(match)),
+            "" if failure.culprit is None else plan.entrants[failure.culprit].label,
+            failure.cause,
+        )
+        for match, failure in failures.items()
+    ]
+    columns = {"seed": "int64", "strategies": "string", "culprit": "string", "cause": "string"}
+    return pd.DataFrame(rows, columns=list(columns)).astype(columns)
+
+
+def failure_findings(failures: pd.DataFrame, matches: int) -> list[str]:
+    return [
+        f"{len(rows):,} of {matches:,} matches are missing"
+        + (f" because {culprit} failed" if culprit else "")
+        + f": {rows['cause'].iloc[0].rstrip('.')}."
+        for culprit, rows in failures.groupby("culprit", sort=False)
+    ]
+
+
+def figure(value: Any) -> str:
+    """Three significant digits, with no exponent."""
+    return np.format_float_positional(value + 0.0, 3, unique=False, fractional=False, trim="-")
+
+
+def interval(low: Any, high: Any) -> str:
+    if math.isnan(low):
+        return "no interval from one replicate"
+    return f"95% interval {figure(low)} to {figure(high)}"
+
+
+def listing(names: Iterable[str], most: int = 5) -> str:
+    *first, last = names
+    if len(first) >= most:
+        first, last = first[: most - 1], f"{len(first) - most + 2:,} more"
+    return f"{', '.join(first)} and {last}" if first else last
+
+
+def jsonable(node: Any) -> Any:
+    """Plain values, with a table as its rows and None for NaN."""
+    if isinstance(node, pd.DataFrame):
+        node = node.to_dict("records")
+    if isinstance(node, Mapping):
+        return {key: jsonable(value) for key, value in node.items()}
+    if isinstance(node, list | tuple):
+        return [jsonable(value) for value in node]
+    if isinstance(node, np.generic | np.ndarray):
+        node = node.item()
+    return None if pd.isna(node) else node

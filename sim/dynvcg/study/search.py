@@ -1,0 +1,59 @@
+"""The deviations that an audit tries: families of strategies, each on a grid of its settings."""
+
+import itertools
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from dynvcg.plugins.base import Choice
+
+_GRIDS: dict[str, dict[str, list[float]]] = {
+    "shade": {"factor": [0.3, 0.6, 0.8, 0.95]},
+    "overbid": {"factor": [1.1, 1.4, 2.0]},
+    "sandbagger": {"fraction": [0.01, 0.04, 0.12, 0.3]},
+    "late-switching": {"fraction": [0.5, 0.8]},
+    "constant": {},
+    "withholder": {},
+    "adaptive": {},
+}
+USUAL = tuple(Choice(name) for name in _GRIDS)
+
+
+@dataclass(frozen=True)
+class Family:
+    choice: Choice
+    grid: Mapping[str, list[float]]  # each in rising order
+
+    @classmethod
+    def of(cls, choice: Choice) -> "Family":
+        """A list of numbers is a grid. A built-in name alone has a grid of its own."""
+        if not choice.settings and isinstance(choice.target, str):
+            return cls(choice, _GRIDS.get(choice.target, {}))
+        grid = {key: sorted(set(v)) for key, v in choice.settings.items() if _is_numbers(v)}
+        return cls(choice, grid)
+
+    @property
+    def size(self) -> int:
+        return math.prod(map(len, self.grid.values()))
+
+    def members(self) -> Iterator[Choice]:
+        for values in itertools.product(*self.grid.values()):
+            yield _with(self.choice, dict(zip(self.grid, values, strict=True)))
+
+    def around(self, member: Choice) -> Iterator[Choice]:
+        """Halfway from a member to each of its neighbours on the grid."""
+        for key, values in self.grid.items():
+            at = values.index(here := member.settings[key])
+            whole = all(isinstance(value, int) for value in values)
+            for there in values[max(at - 1, 0) : at] + values[at + 1 : at + 2]:
+                half = (here + there) // 2 if whole else float(f"{(here + there) / 2:.6g}")
+                yield _with(member, {key: half})
+
+
+def _with(choice: Choice, settings: Mapping[str, Any]) -> Choice:
+    return Choice(choice.target, {**choice.settings, **settings})
+
+
+def _is_numbers(value: object) -> bool:
+    return isinstance(value, list) and bool(value) and set(map(type, value)) <= {int, float}

@@ -1,0 +1,145 @@
+"""What all studies share: their markets, their folder, and going on after an interruption."""
+
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import nullcontext
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, ClassVar, TypeAlias
+
+import pandas as pd
+
+from dynvcg.engine import checkpoints
+from dynvcg.engine.prepare import load_strategy, prepare
+from dynvcg.engine.setup import Setup, too_short
+from dynvcg.errors import DynvcgError, InputError
+from dynvcg.mechanisms.offline import solve
+from dynvcg.model.market import Model
+from dynvcg.plugins.base import Choice
+from dynvcg.plugins.plugin import Sources, blame
+from dynvcg.results.folder import SCENARIO, Folder, hold_new
+from dynvcg.results.studies import StudyResult
+from dynvcg.scenario.loading import dumps, load
+from dynvcg.scenario.scenario import Scenario
+from dynvcg.study.matches import Plan, Venue
+from dynvcg.study.pools import PoolOptions
+from dynvcg.study.referee import Referee
+from dynvcg.study.reporting import failure_findings, failure_table, jsonable
+from dynvcg.study.settings import Settings
+from dynvcg.threads import one_blas_thread
+
+Found: TypeAlias = tuple[dict[str, Any], dict[str, pd.DataFrame]]  # a summary and tables
+JOURNAL = f"{checkpoints.CHECKPOINTS}/journal"
+
+
+class Study(ABC):
+    """A constructor checks all that it can and plays nothing. The object is the checkpoint."""
+
+    result: ClassVar[type[StudyResult]]
+    options: PoolOptions
+
+    def __init__(self, scenario: Scenario, settings: Settings) -> None:
+        self.source, self.markets = scenario.source, settings.markets
+        self.resolved = dumps(scenario)
+        self.plan = Plan(settings.time_limit)
+        self.heading = {
+            "scenario": scenario.name,
+            "mechanism": scenario.mechanism.label,
+            "rounds": scenario.rounds,
+            "seed": scenario.seed,
+            "replicates": settings.replicates,
+            "markets": settings.markets,
+        }
+
+    @abstractmethod
+    def conduct(self, referee: Referee) -> Found:
+        """Have the matches played, and say what they show."""
+
+    def venues(self, scenario: Scenario, setup: Setup, seeds: list[int]) -> list[int]:
+        """Add the market of each replicate to the plan."""
+        if self.markets == "own":
+            return [self._venue(setup, scenario.source)] * len(seeds)
+        models = (_random_market(scenario, self.markets, seed) for seed in seeds)
+        return [self._venue(prepare(replace(scenario, model=m)), scenario.source) for m in models]
+
+    def enter(self, scenario: Scenario, setup: Setup, choice: Choice, place: str) -> int:
+        offline = setup.mechanism.build().offline
+        return self.plan.enter(load_strategy(scenario, choice, offline, place))
+
+    def sources(self) -> Iterator[Sources]:
+        for plugin in (*self.plan.entrants, *(v.setup.mechanism for v in self.plan.venues)):
+            yield from plugin.sources()
+
+    def _venue(self, setup: Setup, source: str) -> int:
+        with blame(source), one_blas_thread():
+            if reason := too_short(setup):
+                raise InputError(f"bids would change nothing, so all strategies tie. {reason}")
+            self.plan.venues.append(Venue(setup, solve(setup.model)))
+        return len(self.plan.venues) - 1
+
+    def start(
+        self, options: PoolOptions, out: Path | None, overwrite: bool, progress: bool | None
+    ) -> StudyResult:
+        """Carry out the study, in a folder or else in memory."""
+        self.options = options
+        with hold_new(out, overwrite) if out else nullcontext() as folder:
+            if folder:
+                checkpoints.store(folder, 0, self)
+                folder.write(SCENARIO, self.resolved)
+            try:
+                return self._finish(folder, progress)
+            except InputError:
+                if folder and not (folder.path / JOURNAL).exists():
+                    folder.clear()  # a mistake that shows at once leaves nothing to keep
+                raise
+
+    def resume(self, folder: Folder, changes: dict[str, Any], progress: bool | None) -> StudyResult:
+        """Finish the study. `changes` replace the options that it was started with."""
+        checkpoints.require_unchanged(self.sources(), folder)
+        kept = replace(self.options, address=None)
+        self.options = replace(PoolOptions() if "backend" in changes else kept, **changes)
+        return self._finish(folder, progress)
+
+    def _finish(self, folder: Folder | None, progress: bool | None) -> StudyResult:
+        began = time.perf_counter()
+        with self.options.open() as pool:
+            started = time.perf_counter()
+            referee = Referee(self.plan, pool, folder.path / JOURNAL if folder else None, progress)
+            summary, tables = self.conduct(referee)
+        failures = referee.failures()
+        tables["failures"] = failure_table(self.plan, failures)
+        summary["findings"] += failure_findings(tables["failures"], len(referee.asked))
+        counts = {"matches": len(referee.asked), "missing": len(failures)}
+        timings = {
+            "backend": self.options.backend,
+            "workers": pool.size,
+            "actors": self.options.actors,
+            "from_match": referee.resumed,
+            "start_up": started - began,
+            "seconds": time.perf_counter() - began,
+            "versions": checkpoints.versions(),
+        }
+        summary = jsonable({**self.heading, **counts, **summary})
+        result = self.result(summary, tables, self.resolved, timings)
+        if folder:
+            result.write(folder)
+            folder.remove(checkpoints.CHECKPOINTS)
+        return result
+
+
+def require_results(referee: Referee, found: bool) -> None:
+    """Stop a study whose failures leave nothing to report."""
+    if not found:
+        first = next(iter(referee.failures().values()))
+        raise DynvcgError(f"Too many matches failed. The first: {first.details or first.cause}")
+
+
+def _random_market(scenario: Scenario, family: str, seed: int) -> Model:
+    """The scenario's own random market, drawn again; or else one with as many states."""
+    auction = scenario.model.auction
+    changes = {"seed": seed} | ({} if family == "random" else {"family": family})
+    if scenario.document["market"].get("random") is not None:
+        return load(scenario, {f"market.random.{key}": changes[key] for key in changes}).model
+    market = {"random": {"states": len(auction.states), **changes}}
+    return load({"market": market, "bidders": [{"name": name} for name in auction.bidders]}).model

@@ -1,0 +1,143 @@
+"""Which strategy wins? Each takes every seat, against the others and against itself."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+
+from dynvcg.engine.prepare import prepare
+from dynvcg.errors import InputError
+from dynvcg.plugins.base import Choice
+from dynvcg.results.studies import TournamentResult
+from dynvcg.scenario.scenario import Scenario
+from dynvcg.study.lineups import Lineups
+from dynvcg.study.matches import Failure, deal
+from dynvcg.study.referee import Referee
+from dynvcg.study.reporting import figure, interval, listing, match_table
+from dynvcg.study.settings import TournamentSettings, check_size
+from dynvcg.study.standings import Field, ties
+from dynvcg.study.study import Found, Study, require_results
+
+_USUAL = (Choice("shade"), Choice("overbid"))  # beside truthful bidding and the scenario's own
+
+
+class Tournament(Study):
+    result = TournamentResult
+
+    def __init__(self, scenario: Scenario, settings: TournamentSettings) -> None:
+        super().__init__(scenario, settings)
+        setup, self.budget = prepare(scenario), settings.profiles
+        self.enter(scenario, setup, Choice("truthful"), "tournament")
+        for choice in settings.strategies or [*(seat.strategy for seat in scenario.seats), *_USUAL]:
+            self.enter(scenario, setup, choice, "tournament.strategies")
+        labels = Counter(entrant.label for entrant in self.plan.entrants)
+        if twice := [label for label, count in labels.items() if count > 1]:
+            raise InputError(f"{self.source}: two different strategies are both named {twice[0]}")
+        if len(labels) < 2:
+            raise InputError(f"{self.source}: tournament.strategies: add one that is not truthful")
+        size = Lineups(len(labels), len(setup.players), self.budget).size
+        check_size(scenario, size * settings.replicates, "strategies, profiles or replicates")
+        self.seeds = deal(scenario.seed, settings.replicates)
+        self.replicates = list(
+            zip(self.venues(scenario, setup, self.seeds), self.seeds, strict=True)
+        )
+        self.tolerance = settings.tolerance * self.plan.venues[0].setup.model.auction.span
+
+    def conduct(self, referee: Referee) -> Found:
+        """Entrants that fail go unranked, and the rest are ranked as if they had not entered."""
+        field = everyone = Field(
+            referee, range(len(self.plan.entrants)), self.replicates, self.budget
+        )
+        while out := {f.culprit for f in referee.failures().values()} & set(field.entrants[1:]):
+            entrants = [entrant for entrant in field.entrants if entrant not in out]
+            field = Field(referee, entrants, self.replicates, self.budget)
+        ranked = field.standings()
+        require_results(referee, bool(ranked["gain"].notna().any()))
+        comparisons = field.comparisons(list(ranked.index))
+        tied = ties(comparisons, list(ranked["strategy"]))
+        ranked.insert(0, "rank", pd.array(range(1, len(ranked) + 1), "Int64"))
+        ranked["tied_with"] = [", ".join(map(str, ranks)) for ranks in tied]
+        unranked = everyone.standings().drop(list(field.entrants)).assign(tied_with="")
+        standings = self._with_counts(pd.concat([ranked, unranked], ignore_index=True), referee)
+        profiles, stable = field.profiles(self.tolerance)
+        dynamics, population = field.dynamics()
+        summary = {
+            "bidders": field.bidders,
+            "design": "full" if field.lineups.full else "sample",
+            "tolerance": self.tolerance,
+            "standings": standings,
+            "equilibria": [
+                {bidder: field.labels[own] for bidder, own in zip(field.bidders, p, strict=True)}
+                for p in stable
+            ],
+            "population": population,
+            "findings": ["Only truthful bidding finished its matches."],
+        }
+        if len(ranked) > 1:
+            summary["findings"] = [
+                *_ranking(ranked, tied, field.labels[0]),
+                *_stability(field, profiles, self.tolerance),
+                *_population(population, self.tolerance),
+            ]
+        return summary, {
+            "standings": standings,
+            "comparisons": comparisons,
+            "seats": field.seats(),
+            "payoffs": field.payoffs(),
+            "profiles": profiles,
+            "dynamics": dynamics,
+            "matches": match_table(referee, self.seeds),
+        }
+
+    def _with_counts(self, standings: pd.DataFrame, referee: Referee) -> pd.DataFrame:
+        played, missing = Counter[str](), Counter[str]()
+        for match in referee.asked:
+            failed = isinstance(referee.result(match), Failure)
+            (missing if failed else played).update(set(self.plan.labels(match)))
+        labels = standings["strategy"]
+        return standings.assign(
+            matches=[played[label] for label in labels],
+            missing=[missing[label] for label in labels],
+        )
+
+
+def _ranking(ranked: pd.DataFrame, tied: list[list[int]], truthful: str) -> Iterator[str]:
+    labels = list(ranked["strategy"])
+    best = ranked[ranked["strategy"] != truthful].iloc[0]
+    gain = f"{figure(best['gain'])} a round ({interval(best['gain_low'], best['gain_high'])})"
+    if labels[0] == truthful:
+        yield f"Truthful bidding ranks first; against it the runner-up, {labels[1]}, gains {gain}."
+    else:
+        yield f"{labels[0]} ranks first: over truthful bidding in the same seat it gains {gain}."
+    close = [f"{rank} and {rank + 1}" for rank, others in enumerate(tied, 1) if rank + 1 in others]
+    if close:
+        yield f"These replicates can't tell apart ranks {', nor '.join(close)}."
+    elif not any(tied):
+        yield "Every rank can be told from every other."
+    worst = ranked.sort_values("welfare_effect", kind="stable").iloc[0]
+    if worst["welfare_effect_high"] < 0:
+        yield (
+            f"{worst['strategy']} costs the market most: one bidder who adopts it changes welfare "
+            f"by {figure(worst['welfare_effect'])} and revenue by "
+            f"{figure(worst['revenue_effect'])} a round."
+        )
+
+
+def _stability(field: Field, profiles: pd.DataFrame, tolerance: float) -> Iterator[str]:
+    honest = " | ".join(field.labels[:1] * len(field.bidders))
+    row = profiles[profiles["profile"] == honest].iloc[0]
+    yield (
+        f"All bidding truthfully is {'' if row['equilibrium'] else 'not '}an equilibrium to within "
+        f"{figure(tolerance)} a round: the best deviation, {row['deviation']} by {row['bidder']}, "
+        f"gains {figure(row['gain'])} ({interval(row['low'], row['high'])})."
+    )
+    among = "profiles" if field.lineups.full else "profiles in which all play alike"
+    yield f"Approximate equilibria: {profiles['equilibrium'].sum():,} of {len(profiles):,} {among}."
+
+
+def _population(population: dict[str, Any], tolerance: float) -> Iterator[str]:
+    shares = sorted(population["shares"].items(), key=lambda item: -item[1])
+    if left := [f"{share:.0%} {label}" for label, share in shares if share >= 0.005]:
+        moving = ", and is still moving" * (population["gain"] > tolerance)
+        yield f"A population that copies what pays ends as {listing(left)}{moving}."
