@@ -25,7 +25,9 @@ class Uplink:
     def lose(self, start: int, amounts: Floats) -> None:
         """Set the bids that never arrive to NaN."""
         if self.network.loss:
-            _lose(self.keys[0], start, self.network.loss, amounts)
+            draws = np.empty(len(amounts))
+            fill_uniform(self.keys[0], start, draws)
+            _lose(draws, self.network.loss, amounts)
         for begin, end in self.network.outages:
             amounts[max(begin - start, 0) : max(end - start, 0)] = np.nan
 
@@ -42,9 +44,7 @@ class Uplink:
 
 
 @kernel
-def _lose(key: int, start: int, chance: float, amounts: Floats) -> None:
-    draws = np.empty(len(amounts))
-    fill_uniform(key, start, draws)
+def _lose(draws: Floats, chance: float, amounts: Floats) -> None:
     for j in range(len(amounts)):
         amounts[j] = np.nan if draws[j] < chance else amounts[j]
 
