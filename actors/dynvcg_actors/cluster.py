@@ -210,9 +210,10 @@ def _enough_nodes(actors: int, advice: str) -> list[Node]:
 
 
 def _too_small(actors: int, seats: int, advice: str) -> str:
+    where = "the cluster" if _drives_a_cluster() else "this machine"
     return (
         f"{actors:,} actors need {actors * ACTOR_BYTES / 2**30:,.1f} GiB of memory, and "
-        f"{'the cluster' if _drives_a_cluster() else 'this machine'} has room for {seats:,}: {advice}"
+        f"{where} has room for {seats:,}: {advice}"
     )
 
 

@@ -5,6 +5,7 @@ autoscaler how many nodes to add. The actors that a match may start ask for none
 """
 
 import logging
+import os
 import pickle
 import time
 from collections.abc import Iterator, Sequence
@@ -12,6 +13,7 @@ from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any
 
+import cloudpickle
 import ray
 from ray.exceptions import RayError, RayTaskError
 
@@ -27,11 +29,12 @@ _LOOK = 5.0  # seconds between looks at a cluster that has not answered
 
 @contextmanager
 def open_pool(options: PoolOptions) -> Iterator["RayPool"]:
-    with connect(options.address, cpus=options.workers):
+    cpus = options.workers and min(options.workers, os.cpu_count() or 1)  # of a private Ray
+    with connect(options.address, cpus):
         pool = RayPool(options.workers or _cpus(), "ray" if options.actors else "local")
         if not pool.size:
             raise InputError(
-                "the Ray cluster has no CPUs: add a node, or give --workers for an autoscaler to"
+                "the Ray cluster has no CPUs: add a node, or ask its autoscaler with --workers"
             )
         try:
             yield pool
@@ -51,7 +54,7 @@ class RayPool:
         self._probe = task(_nothing).remote()  # it ends as soon as any CPU is ours
 
     def load(self, plan: Plan) -> None:
-        self._plan = ray.put(pickle.dumps(plan))  # as bytes, or its arrays would be read-only
+        self._plan = ray.put(cloudpickle.dumps(plan))  # as bytes, or arrays would be read-only
 
     def submit(self, batch: Sequence[Match]) -> None:
         self._batches[self._task.remote([self._plan], batch, self._backend)] = batch

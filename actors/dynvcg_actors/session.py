@@ -2,15 +2,18 @@
 
 import logging
 import os
+import signal
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
+from subprocess import DEVNULL, PIPE, Popen
 from typing import Any
 from unittest.mock import patch
 
 import psutil
 import ray
-from ray._private import ray_constants
+from ray._private import ray_constants, services
 from ray._private.node import Node
 from ray._private.runtime_env.constants import RAY_JOB_CONFIG_JSON_ENV_VAR
 
@@ -48,13 +51,31 @@ def connect(address: str | None = None, cpus: int | None = None) -> Iterator[Non
                 prefix="ray-", dir="/tmp", ignore_cleanup_errors=True
             )
             folder = stack.enter_context(scratch)
+            janitor = stack.enter_context(_janitor(folder))
             stack.callback(_stop, folder)
-            _start(folder, cpus)
+            _start(folder, cpus, janitor)
         yield
 
 
-def _start(folder: str, cpus: int | None) -> None:
+@contextmanager
+def _janitor(folder: str) -> Iterator[int]:
+    """A process group that ends, and takes the folder with it, even if this process is killed.
+
+    Ray's own fate sharing misses the processes that are still starting.
+    """
+    script = 'trap "" TERM; read _; kill -TERM 0; sleep 1; rm -rf "$0"; kill -KILL 0'
+    pipes: dict[str, Any] = {"stdin": PIPE, "stdout": DEVNULL, "stderr": DEVNULL}
+    with Popen(["/bin/sh", "-c", script, folder], process_group=0, **pipes) as shell:
+        try:
+            yield shell.pid
+        finally:
+            with suppress(OSError):
+                os.killpg(shell.pid, signal.SIGKILL)
+
+
+def _start(folder: str, cpus: int | None, group: int) -> None:
     with (
+        patch.object(services, "ConsolePopen", partial(services.ConsolePopen, process_group=group)),
         patch.dict(os.environ, _PRIVATE_ENV),
         patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
         # The API server asks cloud metadata addresses where it runs, and has no switch for that.
