@@ -48,6 +48,8 @@ def join(address: str, **settings: Any) -> None:
     )
     try:
         sockets = _node_sockets(address)
+    except AuthenticationError:
+        raise no_entry from None
     except grpc.RpcError as error:
         if error.code() == grpc.StatusCode.UNAUTHENTICATED:
             raise no_entry from None

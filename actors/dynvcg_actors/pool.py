@@ -20,6 +20,7 @@ from ray.exceptions import RayError, RayTaskError
 from dynvcg.errors import DynvcgError, InputError
 from dynvcg.study.matches import Match, Plan, Played, play_batch
 from dynvcg.study.pools import PoolOptions
+from dynvcg_actors.cluster import check_nodes
 from dynvcg_actors.session import connect
 
 log = logging.getLogger("dynvcg")
@@ -31,6 +32,7 @@ _LOOK = 5.0  # seconds between looks at a cluster that has not answered
 def open_pool(options: PoolOptions) -> Iterator["RayPool"]:
     cpus = options.workers and min(options.workers, os.cpu_count() or 1)  # of a private Ray
     with connect(options.address, cpus):
+        check_nodes()
         pool = RayPool(options.workers or _cpus(), "ray" if options.actors else "local")
         if not pool.size:
             raise InputError(
@@ -61,6 +63,7 @@ class RayPool:
 
     def collect(self) -> tuple[Sequence[Match], list[Played | None] | None]:
         answer = self._wait()
+        check_nodes()  # any new one may have played this batch
         batch = self._batches.pop(answer)
         try:
             return batch, ray.get(answer)

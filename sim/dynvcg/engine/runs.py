@@ -74,6 +74,7 @@ def resume(path: Path, changes: dict[str, Any], progress: bool | None) -> Result
             return cast(Result, job.resume(folder, changes, progress))
         checkpoints.require_unchanged(job.setup.sources(), folder)
         options = replace(replace(job.options, address=None), **changes)
+        folder.write(SCENARIO, job.scenario)  # the first writer may not have come so far
         return _finish(replace(job, options=options), folder, progress, new=False)
 
 
