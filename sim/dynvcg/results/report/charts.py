@@ -92,7 +92,10 @@ class Lines(Chart):
     def draw(self, axes: Axes) -> None:
         for index, (_, x, y, band, level) in enumerate(self.series):
             style = look(index, points=len(x))
-            if self.log_y:
+            if self.x_names:  # nothing lies between names, so the points stand side by side
+                x = x + 0.6 * ((index + 0.5) / len(self.series) - 0.5)
+                axes.plot(x, y, **look(index), linestyle="")
+            elif self.log_y:
                 size = np.where(y == 0, np.nan, abs(y))
                 axes.plot(x, size, **style, linestyle="--")
                 axes.plot(x, np.where(y > 0, y, np.nan), color=style["color"])
@@ -116,6 +119,8 @@ class Lines(Chart):
         if self.x_names:
             _name_columns(axes, self.x_names)
             axes.set_xlim(-0.5, len(self.x_names) - 0.5)
+        elif not self.log_x and all((s.x % 1 == 0).all() for s in self.series):
+            axes.locator_params("x", integer=True)
 
 
 @dataclass(kw_only=True)
@@ -159,7 +164,7 @@ class Intervals(Rows):
     def draw(self, axes: Axes) -> None:
         at = self.name_rows(axes)
         if self.zero:
-            axes.axvline(0, color=GREY, linewidth=1)
+            axes.plot([0, 0], [-0.5, len(at) - 0.5], color=GREY, linewidth=1)
         axes.hlines(at, self.low[: len(at)], self.high[: len(at)], color=COLOURS[0])
         axes.plot(self.mean[: len(at)], at, "o", color=COLOURS[0], markersize=5)
 
@@ -193,17 +198,23 @@ class HeatMap(Rows):
     boxed: Bools = field(default_factory=lambda: np.zeros((0, 0), bool))
     boxed_label: str = ""
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.cells, self.columns = self.cells[:MAX_ROWS, :MAX_ROWS], self.columns[:MAX_ROWS]
+        self.top = (np.nanmax(abs(self.cells), initial=0) or 1) if self.signed else 1
+        if self.signed:
+            self.caption += f" The darkest blue is {number(self.top)}, and red is below zero."
+
     def room(self) -> Room:
         height, left, _ = super().room()
-        return Room(height, left, 0.35 + _column_room(self.columns[:MAX_ROWS]))
+        return Room(height, left, 0.35 + _column_room(self.columns))
 
     def key(self) -> Key:
         box = Patch(fill=False, edgecolor=COLOURS[1], linewidth=2)
         return [(box, self.boxed_label)] if self.boxed_label else []
 
     def draw(self, axes: Axes) -> None:
-        cells = self.cells[:MAX_ROWS, :MAX_ROWS]
-        top = (np.nanmax(abs(cells), initial=0) or 1) if self.signed else 1
+        cells, top = self.cells, self.top
         scale: dict[str, Any] = {"cmap": "Blues", "vmin": 0, "vmax": top}
         if self.signed:
             scale.update(cmap="RdBu", vmin=-top)
@@ -219,7 +230,7 @@ class HeatMap(Rows):
                 ink = "white" if abs(cell) > 0.6 * top else INK
                 axes.text(column, row, text, color=ink, size=7.5, ha="center", va="center")
         self.name_rows(axes)
-        _name_columns(axes, self.columns[:MAX_ROWS])
+        _name_columns(axes, self.columns)
         axes.grid(False)
         axes.spines[:].set_visible(False)
 
@@ -233,7 +244,7 @@ def _spans(columns: Sequence[ArrayLike], factor: float) -> bool:
 def _log_ticks(axis: Axis) -> None:
     """Plain text, since matplotlib's own labels need its slow formula parser."""
     low, high = axis.get_data_interval()
-    axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 150 * low else (1,), numticks=9))
+    axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 99 * low else (1,), numticks=9))
     plain = low >= 1e-4 and high < 1e4
     axis.set_major_formatter(FuncFormatter(lambda at, _: f"{at:,g}" if plain else power_of_ten(at)))
     axis.minorticks_off()

@@ -43,7 +43,7 @@ def draw(charts: Sequence[Chart], titles: bool = False) -> Picture:
         bottom, height = max(room.bottom for room in rooms), max(room.height for room in rooms)
         key_rows = max(-(-len(key) // columns) for key, columns in keys)
         key_top = bottom + height + 0.15 + _LINE * key_rows
-        figure = Picture(figsize=(_WIDTH * len(charts), key_top + _TITLE * titles))
+        figure = Picture(figsize=(_WIDTH * len(charts), key_top + (_TITLE if titles else 0.05)))
         wide, tall = figure.get_size_inches()
         for index, (chart, room, (key, columns)) in enumerate(
             zip(charts, rooms, keys, strict=True)
@@ -51,7 +51,8 @@ def draw(charts: Sequence[Chart], titles: bool = False) -> Picture:
             edge, inner = index * _WIDTH, _WIDTH - room.left - _RIGHT
             box = (edge + room.left) / wide, bottom / tall, inner / wide, height / tall
             axes = figure.add_axes(box)
-            axes.locator_params(nbins=5)
+            axes.locator_params("y", nbins=5)
+            axes.locator_params("x", nbins=int(inner / 0.75))
             chart.draw(axes)
             axes.set_xlabel(fitted(chart.x_label, inner + _RIGHT))
             axes.set_ylabel(fitted(chart.y_label, height + 0.3))

@@ -7,13 +7,14 @@ import numpy as np
 import pandas as pd
 
 from dynvcg.model.market import Floats, Ints
-from dynvcg.results.report.charts import MAX_ROWS, Chart, HeatMap, Lines, Series, Shares
+from dynvcg.results.report.charts import Chart, HeatMap, Lines, Series, Shares
 from dynvcg.results.report.page import Page, Table
 from dynvcg.results.result import Result
 from dynvcg.results.wording import counted
 
 REGRETS = ("welfare", "seller", "bidders")
 _POINTS = 250  # on a line
+_CELLS = 12  # along a side of the policy's heat map
 _LINES = 6  # bidders that get one each
 
 
@@ -73,9 +74,9 @@ def _bidders(result: Result) -> Iterator[Chart]:
     """Lines for a few bidders and, if that leaves some out, a ranking of them all."""
     summary, ends = result.summary, result.tables["episodes"]["end"].to_numpy(float)
     names, offline, shown = list(summary["utilities"]), summary["offline"], _thinned(len(ends))
-    stakes = abs(_values(offline["utilities"]) + _values(offline["payments"]))
-    seats = sorted(np.argsort(-stakes, kind="stable")[:_LINES].tolist())
-    few = f" These {_LINES} of {len(names):,} bidders have most at stake under offline VCG."
+    stakes = sum(abs(_values(s["utilities"]) + _values(s["payments"])) for s in (summary, offline))
+    seats = sorted(np.argsort(np.negative(stakes), kind="stable")[:_LINES].tolist())
+    few = f" These {_LINES} of {len(names):,} bidders receive the most, here and offline."
     for name, column, key, y_label, caption in (
         ("prices", "price", "payments", "price", "The price of a round in each episode."),
         ("utilities", "utility_so_far", "utilities", "utility", "The average of the run so far."),
@@ -138,7 +139,11 @@ def _policy(policy: pd.DataFrame) -> Chart:
 
 
 def _largest(weights: Floats) -> Ints:
-    return np.sort(np.argsort(-weights, kind="stable")[: MAX_ROWS * 3 // 5])
+    """All of them if they fit, or else the heaviest of those that matter."""
+    if len(weights) <= _CELLS:
+        return np.arange(len(weights))
+    heaviest = np.argsort(-weights, kind="stable")[:_CELLS]
+    return np.sort(heaviest[weights[heaviest] >= weights.max() / 100])
 
 
 def _confidence(result: Result) -> Iterator[Chart]:

@@ -55,7 +55,7 @@ def tournament_page(result: Result) -> Page:
         result,
         charts,
         _table("Standings", standings[shown].astype({"rank": "Int64"})),
-        _table("Gain by seat", tables["seats"]),
+        _table("Gain by seat", tables["seats"].sort_values("gain", ascending=False, kind="stable")),
         _table("Profiles", tables["profiles"], "Most stable first, each with its best deviation."),
     )
 
@@ -68,7 +68,7 @@ def _payoffs(payoffs: pd.DataFrame, order: list[str]) -> Iterator[Chart]:
             name="payoffs",
             title="Payoffs against each kind of rival",
             caption="One bidder's gain a round over truthful bidding, when all her rivals play "
-            "alike. Blue is a gain and red a loss.",
+            "alike.",
             x_label="her rivals' strategy",
             y_label="her strategy",
             rows=order,
@@ -185,9 +185,10 @@ def sweep_page(result: Result) -> Page:
                 log_y=measure == "regret_welfare" and bool((rows["low"] > 0).all()),
             )
         )
-    cells = means.set_index([*grid, "measure"])["mean"].unstack(sort=False).reset_index()
+    cells = means.set_index([*grid, "measure"])["mean"].unstack(sort=False)[list(_MEASURES)]
+    cells = cells.rename(columns=_MEASURES).reset_index(allow_duplicates=True)
     cells = cells.astype(dict.fromkeys(grid, str))
-    return _page(result, charts, Table("Means", cells, "The intervals are in means.csv."))
+    return _page(result, charts, Table("Means", cells, "means.csv has more, with intervals."))
 
 
 def _intervals(table: pd.DataFrame, rows: list[str], columns: Sequence[str], **text: Any) -> Chart:
@@ -201,17 +202,18 @@ def _table(title: str, frame: pd.DataFrame, caption: str = "") -> Table:
 
 def _page(result: Result, charts: Sequence[Chart], *tables: Table) -> Page:
     summary, failures = result.summary, result.tables["failures"]
-    facts = [counted(summary["replicates"], "replicate"), f"matches: {summary['matches']:,}"]
     title = f"{result.kind.capitalize()} of {summary['scenario']}"
+    runs = counted(summary["matches"], "run")
     varied = summary.get("grid", {})
     if not {"mechanism", "mechanism.name"} & varied.keys():
-        facts.insert(0, f"Under {summary['mechanism']}")
+        title += f" under {summary['mechanism']}"
     if "rounds" not in varied:
-        facts.append(f"rounds in each: {summary['rounds']:,}")
+        runs += f" of {counted(summary['rounds'], 'round')}"
+    markets = "" if summary["markets"] == "own" else f", on {summary['markets']} markets"
     return Page(
         title,
-        f"{'; '.join(facts)}; seed {summary['seed']}. Figures are averages a round, and low and "
-        "high bound 95% intervals.",
+        f"{runs} in {counted(summary['replicates'], 'replicate')}{markets}, seed "
+        f"{summary['seed']}. Figures are averages a round; low and high bound 95% intervals.",
         result.findings,
         charts,
         [table for table in (*tables, _table("Missing matches", failures)) if len(table.frame)],

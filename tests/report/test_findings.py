@@ -1,0 +1,121 @@
+"""Each finding appears in a market built to cause it, and not in one that lacks the cause."""
+
+import re
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from dynvcg.results.wording import listed, number, percent, power_of_ten
+from helpers import run_local, two_bidders
+
+FAST = {"name": "fast-vcg"}
+
+
+def told(scenario, **options):
+    return "\n".join(run_local(scenario, **options).findings)
+
+
+def one_state(*rewards, **keys):
+    bidders = [{"name": f"b{i}", "rewards": [row]} for i, row in enumerate(rewards)]
+    return {"rounds": 2000, "market": {"transitions": [[[1], [1]]]}, "bidders": bidders, **keys}
+
+
+def test_the_first_finding_gives_welfare_beside_offline_vcg():
+    result = run_local(two_bidders(mechanism=FAST, rounds=200_000))
+    ours, best, share = map(float, re.findall(r"\d+\.?\d*", result.findings[0])[:3])
+    assert ours == pytest.approx(result.summary["welfare"], abs=5e-4)
+    assert best == pytest.approx(result.summary["offline"]["welfare"], abs=5e-4)
+    assert share == pytest.approx(100 * ours / best, abs=0.3)
+    text = "\n".join(result.findings)
+    assert "in every state" in text
+    assert "No truthful bidder lost money" in text
+    assert not re.search("never updated|Bids|coalition|restarted|Not every", text)
+
+
+def test_a_seller_who_never_updated_comes_first():
+    assert told(two_bidders(rounds=50)).startswith("The seller never updated")
+    assert "never updated" not in told(two_bidders(rounds=20, mechanism={"name": "offline-vcg"}))
+
+
+def test_negative_values_explain_a_loss():
+    mechanism = {"name": "offline-vcg"}
+    text = told(one_state([0, 0.9], [0, -0.3], value_range=[-1, 1], mechanism=mechanism))
+    assert "b1 bid truthfully and lost 0.3 a round" in text
+    assert "values down to −0.3" in text
+    assert "poster" not in text
+
+
+@pytest.mark.parametrize(
+    ("mechanism", "blamed"),
+    [
+        ({"episode_scale": 0.005}, True),
+        ({**FAST, "price": "poster"}, True),
+        ({**FAST, "price": {"per_pair": True, "name": "poster"}}, True),
+        ({"price": "point", "episode_scale": 0.005}, False),
+    ],
+)
+def test_the_posters_price_is_blamed_only_where_it_is_charged(mechanism, blamed):
+    outbid = {"rewards": [[0, 0.01, 0], [0, 0.01, 0]]}
+    text = told(two_bidders(steel=outbid, mechanism=mechanism))
+    assert "bid truthfully and lost" in text
+    assert ("poster's price" in text) == blamed
+    assert "harm her" not in text
+
+
+def test_missed_bids_explain_a_loss():
+    silent = {"network": {"loss": 1.0}}
+    text = told(two_bidders(steel=silent))
+    assert "100% of her bids were missed" in text
+    assert "counted as 0: 2,000 from steel (100%)" in text
+    ignoring = two_bidders(steel=silent, rounds=200_000)
+    text = told(ignoring, overrides={"seller.missing": "ignore"})
+    assert re.search("power bid truthfully and lost .* missed bids of steel are ignored", text)
+
+
+def test_a_misreporter_is_not_called_truthful():
+    text = told(two_bidders(steel={"strategy": {"name": "constant", "amount": 1}}))
+    assert "steel (constant(amount=1" in text
+    assert "steel bid truthfully" not in text
+
+
+def test_a_wrong_policy_names_its_states():
+    text = told(
+        two_bidders(power={"strategy": "constant"}, mechanism=FAST, rounds=100_000),
+        overrides={"bidders.power.strategy": {"name": "constant", "amount": 0}},
+    )
+    assert "in 1 of 2 states: tight" in text
+
+
+def test_late_and_clipped_bids_are_counted():
+    wild = {"strategy": {"name": "constant", "amount": 5}}
+    result = run_local(two_bidders(steel={"network": {"delay": 20}}, power=wild))
+    bids, text = result.summary["bids"], "\n".join(result.findings)
+    assert f"later update: {bids['steel']['late']:,} from steel" in text
+    assert f"clipped to it: {bids['power']['clipped']:,} from power" in text
+
+
+def test_a_rings_gain_is_reported():
+    text = told("ring", rounds=200_000, overrides={"mechanism.name": "fast-vcg"})
+    assert re.search(r"coalition ring \(north and south\) made .* more than", text)
+
+
+def test_restarts_point_to_alpha():
+    assert "restarted" in told(two_bidders(rounds=100_000), overrides={"mechanism.alpha": 0.5})
+
+
+@given(st.floats(-1e100, 1e100))
+def test_a_number_keeps_three_digits(value):
+    written = float(number(value).replace("−", "-").replace(",", ""))
+    assert written == pytest.approx(value, rel=5.1e-3, abs=1e-320)
+
+
+def test_wording():
+    assert [percent(x) for x in (0, 1e-9, 0.5, 0.99999)] == [
+        "0%",
+        "under 0.1%",
+        "50%",
+        "over 99.9%",
+    ]
+    assert [power_of_ten(x) for x in (1e8, 2e-11)] == ["10⁸", "2×10⁻¹¹"]
+    assert [listed("abcdef"[:n]) for n in (1, 3, 6)] == ["a", "a, b and c", "a, b, c and 3 more"]
