@@ -15,7 +15,8 @@ def show_study(result: Result) -> None:
         f"matches over {summary['replicates']:,} replicates{markets}, in "
         f"{result.timings['seconds']:.0f} s\n"
     )
-    show_text("\n".join(summary["findings"]) + "\n")
+    for finding in result.findings:
+        show_text(finding + "\n")
     if result.kind == "tournament":
         table = tables["standings"]
         columns = {
@@ -24,8 +25,8 @@ def show_study(result: Result) -> None:
             "utility": table["utility"],
             "gain": table["gain"],
             "±": table["gain_high"] - table["gain"],
-            "welfare effect": table["welfare_effect"],
-            "revenue effect": table["revenue_effect"],
+            "Δ welfare": table["welfare_effect"],
+            "Δ revenue": table["revenue_effect"],
         }
     elif result.kind == "audit":
         table = tables["deviations"].head(8)
@@ -34,7 +35,7 @@ def show_study(result: Result) -> None:
     else:
         means = {name: rows.reset_index() for name, rows in tables["means"].groupby("measure")}
         table = means["regret_welfare"]
-        columns = {key: table[key].astype(str) for key in summary["grid"]}
+        columns = {key.replace(".", ".\n"): table[key].astype(str) for key in summary["grid"]}
         columns |= {"welfare regret": table["mean"], "±": table["high"] - table["mean"]}
         for name in ("revenue", "worst_utility"):
             columns[name.replace("_", " ")] = means[name]["mean"]

@@ -70,7 +70,8 @@ class Audit(Study):
 
         known = built_ins(Strategy)
         usual = [c for c in USUAL if not mechanism.offline or can_report(known[c.name]())]
-        self.families = [Family.of(choice) for choice in settings.strategies or usual]
+        top = setup.model.auction.value_range[1]
+        self.families = [Family.of(choice, top) for choice in settings.strategies or usual]
         tries = sum(family.size for family in self.families) * settings.search_replicates
         tries += (min(self.finalists, len(self.families)) + 1) * settings.replicates
         check_size(scenario, tries * len(self.cases), "bidders, strategies or replicates")
@@ -123,15 +124,16 @@ class Audit(Study):
         rationality, earned = self._rationality(referee)
         search = self._search(referee, tried)
         deviations, gains = self._deviations(referee, winners)
-        negative = any(venue.setup.model.rewards.min() < 0 for venue in self.plan.venues)
-        regret, optimum = efficiency["regret"].to_numpy(), efficiency["offline_welfare"].mean()
         found = {
-            "efficiency": promises.efficiency(regret, optimum, self.allowance),
-            "rationality": promises.rationality(rationality, earned, self.tolerance, negative),
+            "efficiency": promises.efficiency(efficiency, self.allowance),
+            "rationality": promises.rationality(rationality, earned, self.tolerance),
             "truthfulness": promises.truthfulness(deviations, gains, self.tolerance, len(search)),
         }
+        findings = [promise.sentence(self.heading["rounds"]) for promise in found.values()]
+        negative = any(venue.setup.model.rewards.min() < 0 for venue in self.plan.venues)
+        if negative and found["rationality"].verdict != "holds":
+            findings.append("VCG promises individual rationality only where no value is negative.")
         audited = [self.bidders[seat] for seat in self.seats]
-        findings = [sentence for _, sentence in found.values()]
         if len(audited) < len(self.bidders):
             findings.append(f"Of {len(self.bidders):,} bidders, this covers {listing(audited, 6)}.")
         matches = match_table(referee, [seed for _, seed in (*self.fresh, *self.trial)])
@@ -142,7 +144,7 @@ class Audit(Study):
         summary = {
             "bidders": audited,
             "tolerance": self.tolerance,
-            "promises": {name: promise for name, (promise, _) in found.items()},
+            "promises": {name: promise.summary() for name, promise in found.items()},
             "deviations": with_ci.drop(columns=["low", "high"]),
             "findings": findings,
         }

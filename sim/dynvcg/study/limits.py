@@ -16,6 +16,7 @@ from dynvcg.strategies.base import Strategy
 from dynvcg.strategies.watchdog import Hang
 
 _GRACE = 5.0  # seconds for an interrupt to take effect
+_LOADING = 60.0  # seconds: a process's first bidder may have kernels to compile
 
 
 class OverrunError(StrategyError):
@@ -30,23 +31,23 @@ class TimedBidder:
     """A bidder with a chess clock. In an `expendable` process, code that no interrupt can reach
     is stopped by ending the process."""
 
+    post: Callable[..., None]  # the backend provides it
+    _left: float  # seconds
+
     def __init__(self, make: Callable[[], Bidder], name: str, limit: float, expendable: bool):
-        self._name, self._limit, self._left, self._expendable = name, limit, limit, expendable
-        with self._clock():
+        self._name, self._limit, self._expendable = name, limit, expendable
+        with self._clock(limit + _LOADING):
             self._bidder = make()
-        self._left = limit  # a process's first bidder also pays for loading the kernels
+        self._left = min(self._left, limit)
         self._bidder.post = lambda seat, note: self.post(seat, note)
         self.receive = self._bidder.receive
-
-    post: Callable[..., None]
 
     def handle(self, message: Any) -> Message:
         with self._clock(self._left):
             return self._bidder.handle(message)
 
     @contextmanager
-    def _clock(self, seconds: float | None = None) -> Iterator[None]:
-        seconds = self._limit + 60 if seconds is None else seconds
+    def _clock(self, seconds: float) -> Iterator[None]:
         began = time.monotonic()
         if self._expendable:
             faulthandler.dump_traceback_later(seconds + _GRACE, exit=True, file=2)

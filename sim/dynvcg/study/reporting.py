@@ -51,7 +51,7 @@ def failure_table(plan: Plan, failures: Mapping[Match, Failure]) -> pd.DataFrame
 def failure_findings(failures: pd.DataFrame, matches: int) -> list[str]:
     return [
         f"{len(rows):,} of {matches:,} matches are missing"
-        + (f" because {culprit} failed" if culprit else "")
+        + (f" because {culprit!s} failed" if culprit else "")
         + f": {rows['cause'].iloc[0].rstrip('.')}."
         for culprit, rows in failures.groupby("culprit", sort=False)
     ]

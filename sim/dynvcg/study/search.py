@@ -11,9 +11,9 @@ from dynvcg.plugins.base import Choice
 _GRIDS: dict[str, dict[str, list[float]]] = {
     "shade": {"factor": [0.3, 0.6, 0.8, 0.95]},
     "overbid": {"factor": [1.1, 1.4, 2.0]},
-    "sandbagger": {"fraction": [0.01, 0.04, 0.12, 0.3]},
+    "sandbagger": {"fraction": [0.003, 0.01, 0.04, 0.12, 0.3]},
     "late-switching": {"fraction": [0.5, 0.8]},
-    "constant": {},
+    "constant": {"amount": [0.25, 0.5, 0.75]},  # times the top of the value range
     "withholder": {},
     "adaptive": {},
 }
@@ -26,10 +26,11 @@ class Family:
     grid: Mapping[str, list[float]]  # each in rising order
 
     @classmethod
-    def of(cls, choice: Choice) -> "Family":
+    def of(cls, choice: Choice, top: float) -> "Family":
         """A list of numbers is a grid. A built-in name alone has a grid of its own."""
         if not choice.settings and isinstance(choice.target, str):
-            return cls(choice, _GRIDS.get(choice.target, {}))
+            unit, usual = top if choice.target == "constant" else 1, _GRIDS.get(choice.target, {})
+            return cls(choice, {key: [unit * v for v in values] for key, values in usual.items()})
         grid = {key: sorted(set(v)) for key, v in choice.settings.items() if _is_numbers(v)}
         return cls(choice, grid)
 

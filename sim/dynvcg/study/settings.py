@@ -106,7 +106,7 @@ def check_size(scenario: Scenario, matches: int, advice: str) -> None:
 
 def _flat(grid: Mapping[str, Any], above: str = "") -> dict[str, Any]:
     """TOML reads `mechanism.epsilon = [...]` as a table in a table."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, values in grid.items():
         if isinstance(values, Mapping):
             flat |= _flat(values, f"{above}{key}.")

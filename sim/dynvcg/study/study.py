@@ -43,7 +43,7 @@ class Study(ABC):
         self.source, self.markets = scenario.source, settings.markets
         self.resolved = dumps(scenario)
         self.plan = Plan(settings.time_limit)
-        self.heading = {
+        self.heading: dict[str, Any] = {
             "scenario": scenario.name,
             "mechanism": scenario.mechanism.label,
             "rounds": scenario.rounds,

@@ -56,7 +56,7 @@ class Tournament(Study):
         require_results(referee, bool(ranked["gain"].notna().any()))
         comparisons = field.comparisons(list(ranked.index))
         tied = ties(comparisons, list(ranked["strategy"]))
-        ranked.insert(0, "rank", pd.array(range(1, len(ranked) + 1), "Int64"))
+        ranked.insert(0, "rank", pd.Index(range(1, len(ranked) + 1), dtype="Int64"))
         ranked["tied_with"] = [", ".join(map(str, ranks)) for ranks in tied]
         unranked = everyone.standings().drop(list(field.entrants)).assign(tied_with="")
         standings = self._with_counts(pd.concat([ranked, unranked], ignore_index=True), referee)
@@ -107,7 +107,7 @@ def _ranking(ranked: pd.DataFrame, tied: list[list[int]], truthful: str) -> Iter
     best = ranked[ranked["strategy"] != truthful].iloc[0]
     gain = f"{figure(best['gain'])} a round ({interval(best['gain_low'], best['gain_high'])})"
     if labels[0] == truthful:
-        yield f"Truthful bidding ranks first; against it the runner-up, {labels[1]}, gains {gain}."
+        yield f"Truthful bidding ranks first. A switch to the runner-up, {labels[1]}, gains {gain}."
     else:
         yield f"{labels[0]} ranks first: over truthful bidding in the same seat it gains {gain}."
     close = [f"{rank} and {rank + 1}" for rank, others in enumerate(tied, 1) if rank + 1 in others]
@@ -127,10 +127,14 @@ def _ranking(ranked: pd.DataFrame, tied: list[list[int]], truthful: str) -> Iter
 def _stability(field: Field, profiles: pd.DataFrame, tolerance: float) -> Iterator[str]:
     honest = " | ".join(field.labels[:1] * len(field.bidders))
     row = profiles[profiles["profile"] == honest].iloc[0]
+    if row["equilibrium"]:
+        is_it = "is" if row["high"] <= tolerance else "seems to be"
+    else:
+        is_it = "is not" if row["low"] > tolerance else "may not be"
     yield (
-        f"All bidding truthfully is {'' if row['equilibrium'] else 'not '}an equilibrium to within "
-        f"{figure(tolerance)} a round: the best deviation, {row['deviation']} by {row['bidder']}, "
-        f"gains {figure(row['gain'])} ({interval(row['low'], row['high'])})."
+        f"Truthful bidding by all {is_it} an equilibrium, to within {figure(tolerance)} a round: "
+        f"the best deviation, {row['deviation']} by {row['bidder']}, gains {figure(row['gain'])} "
+        f"({interval(row['low'], row['high'])})."
     )
     among = "profiles" if field.lineups.full else "profiles in which all play alike"
     yield f"Approximate equilibria: {profiles['equilibrium'].sum():,} of {len(profiles):,} {among}."

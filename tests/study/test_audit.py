@@ -1,0 +1,92 @@
+import pytest
+
+import dynvcg
+from helpers import run_local, two_bidders
+
+
+def audit(scenario, bidder=None, **options):
+    return dynvcg.audit(scenario, bidder, **{"replicates": 6, "backend": "local", **options})
+
+
+def verdicts(result):
+    return {name: promise["verdict"] for name, promise in result.summary["promises"].items()}
+
+
+def test_shading_pays_under_pay_as_bid():
+    scenario = two_bidders(rounds=30_000, mechanism={"name": "pay-as-bid", "episode_scale": 0.03})
+    result = audit(scenario, "power", rivals=["truthful"])
+    best = result.summary["deviations"][0]
+    assert best["strategy"].startswith("shade")
+    assert 0.02 < best["ci"][0] < best["gain"] < best["ci"][1]
+    assert verdicts(result)["truthfulness"] == "broken"
+    assert result.findings[2].startswith("Truthfulness is broken")
+    assert result.deviations["gain"].is_monotonic_decreasing
+    assert result.search["family"].nunique() == 7
+    assert "shade(factor=0.7)" in set(result.search["strategy"])  # between two points of the grid
+
+    seeds = result.matches.groupby("stage")["seed"].agg(set)
+    assert seeds["fresh"].isdisjoint(seeds["search"])
+    assert best["gain"] != best["search_gain"]
+
+
+def test_offline_vcg_keeps_its_promises_against_real_misreports():
+    result = audit(two_bidders(rounds=200_000, mechanism="offline-vcg"), replicates=4)
+    assert set(verdicts(result).values()) == {"holds"}
+    real = result.deviations.query("changes_allocation == 1")
+    assert len(real.groupby(["bidder", "rivals"])) == 6
+    assert real["low"].max() <= 0
+    assert real["gain"].min() < -0.05
+    assert result.rationality["rivals"].nunique() == 3
+
+
+def test_sandbagging_is_rediscovered_under_ihmdp_vcg():
+    scenario = {"market": {"random": {"seed": 2}}, "bidders": [{"name": "b", "count": 3}]}
+    overrides = {"audit.search_replicates": 1}
+    result = audit(
+        scenario, "b-2", rounds=1e7, rivals=["truthful"], replicates=3, overrides=overrides
+    )
+    assert result.deviations.set_index("family").loc["sandbagger", "low"] > 0.003
+    assert verdicts(result)["truthfulness"] == "broken"
+
+
+def test_early_overcharging_and_waste_are_found():
+    overrides = {"mechanism.epsilon": 0.01, "mechanism.episode_scale": 0.001}
+    result = audit(two_bidders(), strategies=["withholder"], overrides=overrides)
+    assert verdicts(result)["efficiency"] == verdicts(result)["rationality"] == "broken"
+    first = result.efficiency.iloc[0]
+    alone = run_local(two_bidders(), seed=first["seed"], overrides=overrides).summary
+    assert first["regret"] == alone["regret"]["welfare"]
+
+
+def test_a_harmful_externality_breaks_rationality_and_the_audit_says_why():
+    bidders = [{"name": "a", "rewards": [[0, 0.9]]}, {"name": "b", "rewards": [[0, -0.3]]}]
+    market = {"states": 1, "actions": 2}
+    scenario = {"market": market, "bidders": bidders, "value_range": [-1, 1], "rounds": 10}
+    result = audit({**scenario, "mechanism": "offline-vcg"}, rivals=["truthful"], replicates=2)
+    assert result.summary["promises"]["rationality"]["value"] == pytest.approx(-0.3)
+    assert "only where no value is negative" in result.findings[3]
+
+
+def test_own_families_and_the_scenarios_rivals_are_tried():
+    class Capped(dynvcg.Strategy):
+        def __init__(self, cap: float):
+            self.cap = cap
+
+        def bid_many(self, outcomes):
+            return outcomes.value.clip(max=self.cap)
+
+    scenario = two_bidders(steel={"strategy": "noisy"})
+    result = audit(scenario, "power", strategies=[{"name": Capped, "cap": [0.2, 0.6]}])
+    assert set(result.search["strategy"]) == {f"Capped(cap={cap})" for cap in (0.2, 0.4, 0.6)}
+    assert "as in the scenario" in set(result.deviations["rivals"])
+
+
+def test_noise_gives_no_verdict():
+    result = audit(two_bidders(rounds=300, mechanism="offline-vcg"), "steel", replicates=3)
+    assert verdicts(result)["efficiency"] == "unclear"
+    assert "more replicates" in result.findings[0]
+
+
+def test_an_unknown_bidder_is_named():
+    with pytest.raises(dynvcg.InputError, match="no bidder 'steal' to audit: did you mean 'steel'"):
+        audit(two_bidders(), "steal")

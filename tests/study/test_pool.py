@@ -1,0 +1,68 @@
+"""Studies on real Ray."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import dynvcg
+from dynvcg.strategies.builtin import Ring
+from dynvcg.study import referee
+from helpers import two_bidders
+
+pytestmark = pytest.mark.usefixtures("ray_session")
+
+
+class Mortal(dynvcg.Strategy):
+    """Ends her process in the first seat: once if given a file to note that in, else always."""
+
+    def __init__(self, note: str = ""):
+        self.note = note
+
+    def bid_many(self, outcomes):
+        if self.seat == 0 and not (self.note and Path(self.note).exists()):
+            if self.note:
+                Path(self.note).touch()
+            os._exit(1)
+        return 0.9 * outcomes.value
+
+
+def written(folder):
+    return {p.name: p.read_bytes() for p in folder.iterdir() if p.name != "timings.json"}
+
+
+def test_files_are_the_same_for_any_workers_even_if_one_dies(tmp_path):
+    entrants = ["noisy", {"name": Mortal, "note": str(tmp_path / "died")}]
+    ways = {"three": {"workers": 3}, "one": {"workers": 1}, "local": {"backend": "local"}}
+    for name, options in ways.items():
+        result = dynvcg.tournament(
+            two_bidders(), entrants, replicates=3, out=tmp_path / name, **options
+        )
+        assert (tmp_path / "died").exists()
+        assert result.summary["missing"] == 0
+    assert written(tmp_path / "three") == written(tmp_path / "one") == written(tmp_path / "local")
+
+
+def test_a_match_that_always_kills_its_worker_is_given_up(monkeypatch):
+    monkeypatch.setattr(referee, "ATTEMPTS", 2)  # each costs a new process
+    grid = {"bidders.steel.strategy": [Mortal, "shade"]}
+    result = dynvcg.sweep(two_bidders(), grid, replicates=1)
+    assert result.runs["welfare"].isna().tolist() == [True, False]
+    assert "because Mortal failed: its process died 2 times" in result.findings[-1]
+
+
+def test_an_actor_for_each_bidder_gives_equal_results():
+    class Ringer(Ring):
+        pass
+
+    member = {"coalition": "ring", "strategy": Ringer}
+    scenario, grid = two_bidders(member, member), {"rounds": [1500]}
+    apart = dynvcg.sweep(scenario, grid, replicates=1, actors=True)
+    assert apart.summary == dynvcg.sweep(scenario, grid, replicates=1, backend="local").summary
+
+
+def test_workers_import_neither_pandas_nor_pydantic():
+    check = "import sys, dynvcg.study.pools; print({'pandas', 'pydantic'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", check], text=True) == "set()\n"
