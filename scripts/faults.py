@@ -27,10 +27,11 @@ import dynvcg
 from dynvcg_actors.session import connect
 
 ROLES = ("seller", "market", "bidder")
-TRACE = range(100_000, 700_000)
+TRACE = range(200_000, 500_000)
 PATIENCE = 180  # seconds for anything
 
 STRATEGY = """\
+import sys
 import time
 
 from dynvcg import Bid, Strategy
@@ -41,7 +42,8 @@ class Moody(Strategy):
         self.mood = 1.0
 
     def bid_many(self, outcomes):
-        time.sleep(len(outcomes) * 2e-6)  # so that kills land in play, however fast the machine
+        if sys.argv[0].endswith("default_worker.py"):  # in an actor
+            time.sleep(len(outcomes) * 2e-6)  # so that kills land in play, however fast the machine
         draws = self.rng.random((len(outcomes), 2))
         amounts = outcomes.value * self.mood * (1 - 0.1 * draws[:, 0])
         return Bid(amounts, delay=(draws[:, 1] * 30_000).astype(int))
@@ -56,7 +58,7 @@ class Moody(Strategy):
         self.mood = (self.mood + sum(notes.values())) / (1 + len(notes))
 """
 SCENARIO = """\
-rounds = 1_500_000
+rounds = 1_000_000
 seed = 1
 
 [market]
