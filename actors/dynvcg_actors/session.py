@@ -4,16 +4,17 @@ import logging
 import os
 import signal
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
+from importlib import import_module
 from subprocess import DEVNULL, PIPE, Popen
 from typing import Any
 from unittest.mock import patch
 
 import psutil
 import ray
-from ray._private import ray_constants, services
+from ray._private import ray_constants, services, utils
 from ray._private.node import Node
 from ray._private.runtime_env.constants import RAY_JOB_CONFIG_JSON_ENV_VAR
 
@@ -23,6 +24,7 @@ _QUIET: dict[str, Any] = {"logging_level": logging.ERROR}
 _PRIVATE_ENV = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # listen on loopback alone
     "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_enable_metrics_collection": "0",
     "OPENBLAS_NUM_THREADS": "1",
 }
 
@@ -80,9 +82,18 @@ def _start(folder: str, cpus: int | None, group: int) -> None:
         patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
         # The API server asks cloud metadata addresses where it runs, and has no switch for that.
         patch.object(Node, "start_api_server"),
-        patch.object(Node, "start_monitor"),  # the autoscaler
+        # The rest only saves time: no autoscaler, the agent of a minimal install, and no idling.
+        patch.object(Node, "start_monitor"),
+        patch.object(utils, "get_dashboard_dependency_error", ImportError),
+        patch.object(services, "get_node", partial(_after_imports, services.get_node)),
     ):
         ray.init("local", num_cpus=cpus, include_dashboard=False, _temp_dir=folder, **_QUIET)
+
+
+def _after_imports(wait: Callable[..., Any], *arguments: Any) -> Any:
+    """Ray looks for its new node once a second. Load what results need, rather than sleep."""
+    import_module("dynvcg.results.report.publish")
+    return wait(*arguments)
 
 
 def _stop(folder: str) -> None:

@@ -96,6 +96,16 @@ class Mailbox:
 
 
 @kernel
+def _row_of(t: int, updates: Ints) -> int:
+    """The first update after a round, or else the last. numba's searchsorted would load SciPy."""
+    low, high = 0, len(updates) - 1
+    while low < high:
+        middle = (low + high) >> 1
+        low, high = (middle + 1, high) if updates[middle] <= t else (low, middle)
+    return low
+
+
+@kernel
 def _book(
     start: int,
     pairs: Ints,
@@ -131,7 +141,7 @@ def _book(
     # Fates are a matter of chance, so they are computed without branches, a vector at a time.
     known, kept, counted = np.empty(_CHUNK, np.int64), np.empty(_CHUNK), np.empty(_CHUNK, np.int64)
     met = late = clipped = 0
-    first, second, last_row = updates[0], updates[min(1, len(updates) - 1)], len(updates) - 1
+    first, second = updates[0], updates[1]
     for at in range(0, rounds, _CHUNK):
         bids, where = amounts[at : at + _CHUNK], pairs[at : at + _CHUNK]
         extra = delays[at : at + _CHUNK] if drawn else np.zeros(len(bids), np.uint32)
@@ -150,7 +160,7 @@ def _book(
         for j in range(len(bids)):
             row = np.uint64(known[j] >= first)
             if known[j] >= second:
-                row = np.uint64(min(np.searchsorted(updates, known[j], side="right"), last_row))
+                row = np.uint64(_row_of(known[j], updates))
             counts[row, bidder, where[j]] += counted[j]
             sums[row, bidder, where[j]] += kept[j]
     for fate, count in enumerate((met - late, late, rounds - met, clipped)):
