@@ -3,11 +3,12 @@
 from dynvcg.engine.setup import Player, Setup
 from dynvcg.errors import InputError
 from dynvcg.mechanisms.base import Mechanism
+from dynvcg.mechanisms.feasibility import check_delta
 from dynvcg.plugins.base import Choice
 from dynvcg.plugins.catalogue import resolve
 from dynvcg.plugins.plugin import Plugin, blame
 from dynvcg.roles.calendar import span_after
-from dynvcg.scenario.checks import check_runnable
+from dynvcg.scenario.checks import check_learnable, check_runnable
 from dynvcg.scenario.scenario import Scenario
 from dynvcg.strategies.base import Strategy, can_report, defines
 
@@ -18,6 +19,8 @@ def prepare(scenario: Scenario) -> Setup:
     with blame(f"{scenario.source}: mechanism"):
         mechanism = resolve(scenario.mechanism, Mechanism, scenario.folder, scenario.files)  # type: ignore[type-abstract]
     offline = mechanism.build().offline
+    if not offline:
+        check_learnable(scenario)
     loaded: list[tuple[Choice, Plugin[Strategy]]] = []
     players = []
     for name, seat in zip(scenario.model.auction.bidders, scenario.seats, strict=True):
@@ -38,6 +41,7 @@ def prepare(scenario: Scenario) -> Setup:
     )
     with blame(f"{scenario.source}: mechanism"):
         span_after(setup.prepared_mechanism(), None)
+        check_delta(setup.prepared_mechanism(), setup.model)
     return setup
 
 
