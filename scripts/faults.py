@@ -29,6 +29,11 @@ from dynvcg_actors.session import connect
 ROLES = ("seller", "market", "bidder")
 TRACE = range(200_000, 500_000)
 PATIENCE = 180  # seconds for anything
+COMMAND = """\
+import signal
+signal.signal(signal.SIGINT, signal.default_int_handler)  # which a background job would ignore
+import dynvcg.__main__
+"""
 
 STRATEGY = """\
 import sys
@@ -160,7 +165,7 @@ class Trial:
     def start_driver(self, *options: str) -> tuple[subprocess.Popen[str], Path]:
         """`dynvcg run` in a session of its own, once it has something to resume from."""
         out = next(self._folders)
-        command = [sys.executable, "-m", "dynvcg", "run", str(self.scenario), "--out", str(out)]
+        command = [sys.executable, "-c", COMMAND, "run", str(self.scenario), "--out", str(out)]
         command += ["--checkpoint-every", "0", "--trace", f"{TRACE.start}:{TRACE.stop}", *options]
         with out.with_suffix(".log").open("w") as log:
             driver = subprocess.Popen(

@@ -185,6 +185,8 @@ def _drives_a_cluster() -> bool:
 def _refuse_unless_possible(actors: int, advice: str) -> None:
     """Refuse at once what even the autoscaler's largest cluster can't hold."""
     nodes, settings = live_nodes(), Path(_LAUNCHED_WITH).expanduser()
+    if not nodes and not any(node["Alive"] for node in ray.nodes()):  # type: ignore[no-untyped-call]
+        raise DynvcgError("Ray itself has died on this machine.")
     seats = sum(node.seats for node in nodes)
     if seats < actors and _drives_a_cluster() and settings.is_file():
         launched = yaml.safe_load(settings.read_bytes())

@@ -5,6 +5,7 @@ import hashlib
 import os
 import pickle
 import shutil
+import signal
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -209,6 +210,23 @@ def test_a_strategy_that_cannot_be_saved_still_finishes(scenario, interrupted, t
         assert run_local(scenario, out=tmp_path / "out", **OPTIONS).summary["rounds"] == 2000
     assert rounds == [0]
     assert caplog.text.count("without further checkpoints") == 1
+
+
+def test_a_swallowed_ctrl_c_still_stops_the_run(scenario, tmp_path):
+    with (tmp_path / "code/mine.py").open("a") as file:
+        file.write(
+            "\n    def start(self):\n"
+            "        import contextlib, signal\n"
+            "        with contextlib.suppress(BaseException):\n"
+            "            signal.raise_signal(signal.SIGINT)\n"
+        )
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            run_local(scenario)
+        assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    finally:
+        signal.signal(signal.SIGINT, before)
 
 
 def test_opening_results_runs_no_stored_code(unfinished, tmp_path):

@@ -1,8 +1,11 @@
 """A run from start to finish: its folder, checkpoints, logs and result."""
 
 import logging
+import signal
+import threading
 import time
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, cast
@@ -48,6 +51,12 @@ def new_job(scenario: Scenario, options: Options) -> Job:
         )
     if reason := too_short(setup):
         log.warning("%s", reason)
+    coalitions = setup.coalitions()
+    for seat, player in enumerate(setup.players):
+        alone = player.coalition and len(coalitions[player.coalition]) == 1
+        if alone or (player.strategy.label == "ring" and not player.coalition):
+            name = scenario.model.auction.bidders[seat]
+            log.warning("Bidder %r has no allies: give several the same `coalition`.", name)
     with blame(scenario.source):
         return Job(scenario.name, dumps(scenario), setup, options, opening(setup))
 
@@ -78,6 +87,26 @@ def resume(path: Path, changes: dict[str, Any], progress: bool | None) -> Result
         return _finish(replace(job, options=options), folder, progress, new=False)
 
 
+@contextmanager
+def _noting_ctrl_c() -> Iterator[list[int]]:
+    """Keep a note of Ctrl-C, whose exception an import or a strategy may swallow."""
+    pressed: list[int] = []
+
+    def interrupt(number: int, _frame: object) -> None:
+        pressed.append(number)
+        raise KeyboardInterrupt
+
+    usual = signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    if not usual or threading.current_thread() is not threading.main_thread():
+        yield pressed
+        return
+    signal.signal(signal.SIGINT, interrupt)
+    try:
+        yield pressed
+    finally:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
 def _finish(job: Job, folder: Folder | None, progress: bool | None, new: bool) -> RunResult:
     setup, options, began = job.setup, job.options, time.perf_counter()
     auction, observer = setup.model.auction, Observer()
@@ -89,9 +118,11 @@ def _finish(job: Job, folder: Folder | None, progress: bool | None, new: bool) -
         observer.trace = lambda end, stage: write_part(
             folder, TRACE, end, trace_table(auction, stage.take_traces())
         )
-    with progress_bar(setup.rounds, "rounds", progress) as show:
+    with progress_bar(setup.rounds, "rounds", progress) as show, _noting_ctrl_c() as pressed:
 
         def watch(news: Progress) -> None:
+            if pressed:
+                raise KeyboardInterrupt
             show(news.round)
             if arrivals:
                 arrivals.add(news.arrivals, news.round, last=news.round == setup.rounds)
@@ -101,7 +132,7 @@ def _finish(job: Job, folder: Folder | None, progress: bool | None, new: bool) -
             card = play(setup, options, job.checkpoint, observer)
         except (InputError, StrategyError):
             if folder and new and not (observer.timings.checkpoints or options.trace or arrivals):
-                folder.clear()  # a mistake that shows at once leaves nothing to keep
+                folder.abandon()  # a mistake that shows at once leaves nothing to keep
             raise
     summary = {
         "scenario": job.name,
