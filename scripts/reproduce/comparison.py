@@ -44,10 +44,13 @@ def side_by_side(lab):
 
     with lab.figure("mechanisms", *(f"{title.capitalize()} a round" for title in titles)) as panels:
         for k, panel in enumerate(panels):
-            for label, curves in found.items():
-                band(panel, at, curves[:, k], label if k == 0 else None)
+            for (label, curves), dashes in zip(
+                found.items(), ("-", "-", "--", ":", "--"), strict=True
+            ):
+                band(panel, at, curves[:, k], label if k == 2 else None, linestyle=dashes)
             panel.set(xscale="log", xlabel="rounds", yscale="log" if k < 2 else "linear")
         panels[2].axhline(0, color="k", linewidth=0.8)
+        panels[2].set_ylim(top=0.17)  # room for the legend
 
     known, unknown = found["fast-vcg"], found["fast-vcg, no receives"]
     columns = np.array([known[:, 0], unknown[:, 0], known[:, 2], unknown[:, 2]])
@@ -74,17 +77,22 @@ def hundredfold(lab):
         cases[f"`{name}`"] = [dynvcg.load(name, {"seed": seed}) for seed in lab.seeds(5)]
     rows = []
     for label, scenarios in cases.items():
-        found = []
-        for name, rounds in (("fast-vcg", long // 100), ("ihmdp-vcg", long)):
-            played = [run(s, {"mechanism": {"name": name}, "rounds": rounds}) for s in scenarios]
-            figures = [(final(p, "regret_welfare"), largest_regret(p)) for p in played]
-            found.append(np.transpose(figures) / played[0].auction.span)
-        rows.append([label, *(interval(each[k]) for k in (0, 1) for each in found)])
-    slow = f"ihmdp-vcg at {power(long)}"
-    header = (f"{what} regret, fast-vcg at {power(long // 100)}" for what in ("welfare", "largest"))
-    lab.table(
-        "A hundredth of the rounds", ["markets", next(header), slow, next(header), slow], rows
-    )
+        fast, slow = (
+            [
+                run(scenario, {"mechanism": {"name": name}, "rounds": rounds})
+                for scenario in scenarios
+            ]
+            for name, rounds in (("fast-vcg", long // 100), ("ihmdp-vcg", long))
+        )
+        columns = (
+            *([final(p, "regret_welfare") for p in played] for played in (fast, slow)),
+            *([largest_regret(p) for p in played] for played in (fast, slow)),
+            [curve(p, "utilities", 10**4, p.benchmark.utilities.argmin()) for p in fast],
+        )
+        rows.append([label, *map(interval, np.array(columns) / fast[0].auction.span)])
+    fast, slow = f"fast-vcg at {power(long // 100)}", f"ihmdp-vcg at {power(long)}"
+    header = ["markets", f"welfare regret, {fast}", slow, f"largest regret, {fast}", slow]
+    lab.table("A hundredth of the rounds", [*header, "weakest bidder, fast-vcg at 10⁴"], rows)
 
 
 def audits(lab):

@@ -40,7 +40,8 @@ def lasting_regrets(scenario):
     """The three regrets a round of a seller who knows everything but keeps the floor δ."""
     setup = prepare(dynvcg.load(scenario))
     model, best = setup.model, solve(setup.model)
-    lp = OccupancyLP(model.kernel, model.kernel, setup.prepared_mechanism().constants.delta)
+    with setup.prepared_mechanism() as mechanism:
+        lp = OccupancyLP(model.kernel, model.kernel, mechanism.constants.delta)
     tables = welfare_tables(model.seller_rewards, model.rewards)
     welfare, *without = (np.vdot(lp.maximise(table), table) for table in tables)
     bidders = best.utilities.sum() - (welfare - np.array(without)).sum()
@@ -64,9 +65,19 @@ def theorem_2(lab):
     regrets, lasting = np.array(regrets), np.array(lasting)
 
     columns = np.array([regrets[:, 0], gains, weakest, beside_liar])
-    rows = [[power(at[k]), *map(interval, columns[..., k])] for k in range(4, len(at), 4)]
+    worst = np.array([np.max(gains, axis=0), np.min([weakest, beside_liar], axis=(0, 1))])
+    rows = [
+        [
+            power(at[k]),
+            *map(interval, columns[..., k]),
+            *(f"{x:z.4f}".replace("-", "−") for x in worst[:, k]),
+        ]
+        for k in range(4, len(at), 4)
+    ]
     header = ["rounds", "welfare regret", "gain from shading by 0.9", "weakest bidder's utility"]
-    lab.table("Theorem 2", [*header, "hers, with a shading rival"], rows)
+    lab.table(
+        "Theorem 2", [*header, "hers, with a shading rival", "largest gain", "least utility"], rows
+    )
 
     titles = "Efficiency: welfare regret", "Truthfulness: gain from shading", "The weakest bidder"
     with lab.figure("theorem-2", *titles) as (efficiency, truthfulness, rationality):
