@@ -15,7 +15,13 @@ from typing import Any
 
 import cloudpickle
 import ray
-from ray.exceptions import RayError, RayTaskError
+from ray.exceptions import (
+    NodeDiedError,
+    OutOfMemoryError,
+    RayError,
+    RayTaskError,
+    WorkerCrashedError,
+)
 
 from dynvcg.errors import DynvcgError, InputError
 from dynvcg.study.matches import Match, Plan, Played, play_batch
@@ -70,9 +76,11 @@ class RayPool:
         except RayTaskError as error:
             if not isinstance(error.cause, RayError):
                 raise
-        except RayError:
+        except (WorkerCrashedError, NodeDiedError, OutOfMemoryError):
             pass
-        log.warning("A worker died; its matches are played again.")
+        except RayError as error:
+            raise DynvcgError(f"Ray failed: {error}") from None
+        log.warning("A worker died. The study goes on.")
         return batch, None
 
     def cancel(self) -> None:

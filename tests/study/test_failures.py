@@ -82,6 +82,13 @@ def test_a_tournament_outlives_its_only_entrant():
     assert result.findings[0] == "Only truthful bidding finished its matches."
 
 
+def test_workers_that_keep_dying_stop_the_study_and_it_can_be_resumed(tmp_path, monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(dynvcg.DynvcgError, match="keep dying"):
+        patch.setattr(LocalPool, "collect", lambda pool: (pool._batches.popleft(), None))
+        play("shade", replicates=3, out=tmp_path)
+    assert dynvcg.resume(tmp_path).summary["missing"] == 0
+
+
 def interrupt(study, batches, monkeypatch):
     collect, turns = LocalPool.collect, iter(range(batches))
 

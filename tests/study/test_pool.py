@@ -50,7 +50,7 @@ def test_a_match_that_always_kills_its_worker_is_given_up(monkeypatch):
     grid = {"bidders.steel.strategy": [Mortal, "shade"]}
     result = dynvcg.sweep(two_bidders(), grid, replicates=1)
     assert result.runs["welfare"].isna().tolist() == [True, False]
-    assert "because Mortal failed: its process died 2 times" in result.findings[-1]
+    assert "because Mortal failed: the process died 2 times" in result.findings[-1]
 
 
 def test_an_actor_for_each_bidder_gives_equal_results():

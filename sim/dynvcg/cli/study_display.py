@@ -6,13 +6,14 @@ from dynvcg.results.result import Result
 
 def show_study(result: Result) -> None:
     summary, tables = result.summary, result.tables
+    replicates = f"{summary['replicates']:,} replicate" + "s" * (summary["replicates"] > 1)
     markets = "" if summary["markets"] == "own" else f" in {summary['markets']} markets"
     terms = f" under {summary['mechanism']}, {summary['rounds']:,} rounds" * (
         result.kind != "sweep"
     )
     show_text(
         f"{result.kind.capitalize()} of {summary['scenario']}{terms}: {summary['matches']:,} "
-        f"matches over {summary['replicates']:,} replicates{markets}, in "
+        f"matches over {replicates}{markets}, in "
         f"{result.timings['seconds']:.0f} s\n"
     )
     for finding in result.findings:

@@ -26,6 +26,7 @@ def progress_bar(
         transient=True,
         redirect_stdout=False,
         refresh_per_second=4,
+        speed_estimate_period=3600,  # seconds: a study's matches may end minutes apart
     ) as bar:
         task = bar.add_task(unit, total=total)
         yield lambda done: bar.update(task, completed=done)

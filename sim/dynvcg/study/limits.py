@@ -10,10 +10,10 @@ from typing import Any
 
 from dynvcg.errors import StrategyError
 from dynvcg.plugins.plugin import Installed, Plugin
+from dynvcg.plugins.watchdog import Hang
 from dynvcg.protocol.messages import Message
 from dynvcg.roles.bidder import Bidder
 from dynvcg.strategies.base import Strategy
-from dynvcg.strategies.watchdog import Hang
 
 _GRACE = 5.0  # seconds for an interrupt to take effect
 _LOADING = 60.0  # seconds: a process's first bidder may have kernels to compile

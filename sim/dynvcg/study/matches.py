@@ -150,5 +150,5 @@ def _failure(plan: Plan, match: Match, error: DynvcgError) -> Failure:
     seat = plan.venues[match.venue].setup.model.auction.bidders.index(error.bidder)
     culprit = match.entrants[seat]
     cause = cause.removeprefix(f"{plan.entrants[culprit].label} of bidder {error.bidder!r} ")
-    cause = cause.removeprefix("dynvcg.strategies.watchdog.Hang: ")
+    cause = cause.removeprefix("dynvcg.plugins.watchdog.Hang: ")
     return Failure(cause, culprit, str(error), costly=isinstance(error, OverrunError))

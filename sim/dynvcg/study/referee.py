@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from dynvcg.engine.progress import progress_bar
+from dynvcg.errors import DynvcgError
 from dynvcg.model.market import Floats
 from dynvcg.study import journal
 from dynvcg.study.limits import is_built_in
@@ -21,6 +22,7 @@ from dynvcg.study.pools import Pool
 log = logging.getLogger("dynvcg")
 ATTEMPTS = 3  # at a match whose worker dies
 STRIKES = 3  # costly failures, after which an entrant is withdrawn
+MYSTERIES = 10  # matches given up with nobody to blame, after which the study stops
 _BATCH = 128
 
 
@@ -32,7 +34,7 @@ class Referee:
         self.asked: dict[Match, None] = {}  # in order
         self._failures: dict[Match, Failure] = {}
         self._withdrawn: dict[int, Failure] = {}
-        self._strikes: Counter[int] = Counter()
+        self._strikes: Counter[int | None] = Counter()
         self._deaths: dict[Match, int] = {}  # these travel alone, to show which one kills
         self._reported: set[str] = set()
 
@@ -111,7 +113,7 @@ class Referee:
             return None
         suspects = {e for e in match.entrants if not is_built_in(self.plan.entrants[e])}
         culprit = suspects.pop() if len(suspects) == 1 else None
-        cause = f"its process died {ATTEMPTS} times: a crash, too little memory or a hang"
+        cause = f"the process died {ATTEMPTS} times: a crash, too little memory or a hang"
         return Failure(cause, culprit, costly=True)
 
     def _fail(self, match: Match, failure: Failure) -> None:
@@ -121,8 +123,9 @@ class Referee:
         if who not in self._reported:
             self._reported.add(who)
             log.warning("%s failed; the others go on. %s", who, failure.details or failure.cause)
-        if failure.costly and culprit is not None:
-            self._strikes[culprit] += 1
-            if self._strikes[culprit] == STRIKES:
-                cause = f"withdrawn after {STRIKES} matches like this: {failure.cause}"
-                self._withdrawn[culprit] = Failure(cause, culprit)
+        self._strikes[culprit] += failure.costly
+        if culprit is None and self._strikes[None] == MYSTERIES:
+            raise DynvcgError(f"Workers keep dying. For {MYSTERIES} matches now, {failure.cause}.")
+        if culprit is not None and failure.costly and self._strikes[culprit] == STRIKES:
+            cause = f"withdrawn after {STRIKES} matches like this: {failure.cause}"
+            self._withdrawn[culprit] = Failure(cause, culprit)

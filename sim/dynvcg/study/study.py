@@ -91,7 +91,7 @@ class Study(ABC):
                 return self._finish(folder, progress)
             except InputError:
                 if folder and not (folder.path / JOURNAL).exists():
-                    folder.clear()  # a mistake that shows at once leaves nothing to keep
+                    folder.abandon()  # a mistake that shows at once leaves nothing to keep
                 raise
 
     def resume(self, folder: Folder, changes: dict[str, Any], progress: bool | None) -> StudyResult:
