@@ -11,11 +11,9 @@ import numpy as np
 
 from dynvcg.errors import InputError
 from dynvcg.model.market import Auction, Floats, Model
-from dynvcg.model.occupancy import occupancy
-from dynvcg.planning.known import optimise
+from dynvcg.planning.known import optimise, state_shares
 
 _ROUNDING = 1e-12  # as a share of the largest welfare in a round
-_DUST = 1e-10  # a transition less likely than this counts as impossible
 _TOO_SLOW = (
     "some states in market.transitions take so long to reach that long-run averages can't be "
     "computed. Set market.smoothing (1e-6, say)"
@@ -62,11 +60,10 @@ def solve(model: Model) -> Solution:
     scale = np.abs(tables).max()
     if not np.isfinite(scale):
         raise InputError("the rewards are too large to add up: use larger units")
-    kernel = _without_dust(model.kernel)
     try:
-        gains, actions = optimise(kernel, tables)
+        gains, actions = optimise(model.kernel, tables)
         policy = np.eye(model.auction.shape[1])[actions[0]]
-        rho = occupancy(kernel, policy)
+        rho = state_shares(model.kernel, actions[0]) * policy
     except np.linalg.LinAlgError:
         raise InputError(_TOO_SLOW) from None
     _require_one_gain(model.auction, gains, 1e-9 * scale)
@@ -89,14 +86,6 @@ def solve(model: Model) -> Solution:
         seller_utility=float(np.vdot(rho, model.seller_rewards)) + revenue,
         revenue=revenue,
     )
-
-
-def _without_dust(kernel: Floats) -> Floats:
-    if kernel.min() >= _DUST:
-        return kernel
-    kept: Floats = np.where(kernel < _DUST, 0.0, kernel)
-    kept /= kept.sum(axis=2, keepdims=True)
-    return kept
 
 
 def _require_one_gain(auction: Auction, gains: Floats, tolerance: float) -> None:

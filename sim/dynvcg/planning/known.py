@@ -12,12 +12,13 @@ from typing import NamedTuple
 import numpy as np
 
 from dynvcg.model.market import Floats, Ints
-from dynvcg.model.occupancy import class_anchors
+from dynvcg.model.occupancy import class_anchors, occupancy
 
 TOLERANCE = 1e-13  # as a share of the largest reward
 _BATCH = 2**21  # entries of the chains that are evaluated together
 _FEW_STATES = 30  # up to here, policy iteration alone is quicker
 _EASING = 1e-7
+_DUST = 1e-10  # a transition less likely than this counts as impossible
 
 
 class Optimum(NamedTuple):
@@ -35,6 +36,7 @@ def optimise(kernel: Floats, objectives: Floats) -> Optimum:
     else:
         gains, actions, proven = np.empty(rewards.shape[:2]), rewards.argmax(axis=2), False
     if not proven:
+        kernel = _without_dust(kernel)
         size = max(1, _BATCH // len(kernel) ** 2)
         # A poor policy can take astronomically long to leave a region, which no linear solver
         # survives. So a good one is found first, with a rare uniform move added.
@@ -43,6 +45,20 @@ def optimise(kernel: Floats, objectives: Floats) -> Optimum:
             part = slice(first, first + size)
             gains[part], actions[part] = _iterate_policies(version, rewards[part], actions[part])
     return Optimum(gains * scale, actions)
+
+
+def state_shares(kernel: Floats, actions: Ints) -> Floats:
+    """[S, 1]: the long-run share of each state under one action for each, from the first state."""
+    chain = _without_dust(kernel[np.arange(len(kernel)), actions, None])
+    return occupancy(chain, np.ones((len(kernel), 1)))
+
+
+def _without_dust(kernel: Floats) -> Floats:
+    if kernel.min() >= _DUST:
+        return kernel
+    kept: Floats = np.where(kernel < _DUST, 0.0, kernel)
+    kept /= kept.sum(axis=2, keepdims=True)
+    return kept
 
 
 def _iterate_values(kernel: Floats, rewards: Floats) -> tuple[Floats, Ints, bool]:
