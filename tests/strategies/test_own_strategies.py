@@ -312,3 +312,108 @@ def test_notes_reach_allies_alone_before_the_next_episode(capsys):
     scenario["bidders"].append({"name": "out", "rewards": [[0] * 3] * 2, "strategy": Gossip})
     episodes = run_local(scenario).summary["episodes"]
     assert capsys.readouterr().out.count("heard") == 2 * episodes
+
+
+LAZY = """
+from __future__ import annotations
+import enum
+from dataclasses import dataclass
+from typing import Annotated
+from annotated_types import Le
+from dynvcg import Strategy
+
+class Mode(enum.Enum):
+    off = "off"
+    on = "on"
+
+@dataclass
+class Lazy(Strategy):
+    mode: Mode = Mode.off
+    top: Annotated[float, Le(1)] = 1.0
+
+    def bid(self, outcome):
+        import helper
+
+        helper.calls += 1
+        assert helper.read_calls() == outcome.round + 1
+        return helper.AMOUNT if self.mode is Mode.on else 0.0
+"""
+
+
+@pytest.fixture
+def two_folders(tmp_path):
+    """Each bidder's file imports a `helper` of its own, inside a method."""
+    seats = []
+    for folder, amount in (("a b", 0.25), ("c", 0.75)):
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "lazy.py").write_text(LAZY)
+        helper = f"AMOUNT, calls = {amount}, 0\ndef read_calls():\n    return calls"
+        (tmp_path / folder / "helper.py").write_text(helper)
+        seats.append({"strategy": {"name": f"{tmp_path / folder}/lazy.py:Lazy", "mode": "on"}})
+    return two_bidders(*seats)
+
+
+def test_modules_imported_late_are_private_and_survive_a_checkpoint(two_folders):
+    for _ in range(2):
+        means = run_local(two_folders).estimates.groupby("bidder")["mean_bid"].mean()
+        assert means.to_dict() == {"steel": 0.25, "power": 0.75}
+    assert "helper" not in sys.modules
+    verdict = dynvcg.check(two_folders["bidders"][0]["strategy"])
+    assert verdict.passed, str(verdict)
+
+
+def test_postponed_annotations_are_checked(two_folders):
+    with pytest.raises(InputError, match=r"top = 7: .*less than or equal to 1"):
+        run_local(two_folders, overrides={"bidders.steel.strategy.top": 7})
+
+
+@pytest.mark.parametrize("name", ["horizon", "rng", "start", "share"])
+def test_a_setting_cannot_take_one_of_our_names(name):
+    class Clash(Shade):
+        def __init__(self):
+            setattr(self, name, 5)
+
+    with pytest.raises(InputError, match=f"Clash sets '{name}'"):
+        run_local(with_steel(Clash))
+
+
+@pytest.mark.parametrize("misstep", [stubborn, sys.exit])
+def test_a_constructor_that_never_returns_is_reported(misstep):
+    class Stuck(Shade):
+        def __init__(self):
+            misstep()
+
+    with pytest.raises(InputError, match="Stuck failed to load"):
+        run_local(with_steel(Stuck, timeout=0.3))
+
+
+def test_slips_that_would_pass_for_another_strategy_are_caught():
+    class Super(Shade):
+        def bid(self, outcome):
+            return super().bid(outcome)
+
+    class Transposed(Strategy):
+        def bid_many(self, outcomes):
+            return outcomes.lookup(self.rewards.T)
+
+    class NoReturn(Strategy):
+        def bid(self, outcome):
+            pass
+
+    class Both(Strategy):
+        def bid(self, outcome):
+            return outcome.value
+
+        def bid_many(self, outcomes):
+            return outcomes.value / 2
+
+    slips = {Super: "bid_many", Transposed: "shape", NoReturn: "never bids", Both: "alone"}
+    for strategy, word in slips.items():
+        verdict = dynvcg.check(strategy, two_bidders())
+        assert not verdict
+        assert word in str(verdict)
+
+
+def test_a_ring_of_one_is_announced(caplog):
+    run_local(two_bidders({"strategy": "ring"}, {"coalition": "typo"}))
+    assert caplog.text.count("has no allies") == 2

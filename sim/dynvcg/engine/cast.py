@@ -10,10 +10,10 @@ from numpy.random import SeedSequence
 
 from dynvcg.engine.options import Options
 from dynvcg.engine.setup import Setup
+from dynvcg.plugins.pickling import loads_afresh
 from dynvcg.roles.bidder import Bidder, BidderBrief
 from dynvcg.roles.market import Market
 from dynvcg.roles.records import Progress
-from dynvcg.roles.saving import restore_role
 from dynvcg.roles.seller import Seller, SellerBrief
 
 
@@ -73,18 +73,9 @@ def new_cast(setup: Setup, options: Options) -> Cast:
 
 
 def saved_cast(setup: Setup, roles: list[bytes]) -> Cast:
-    seller, market, *bidders = roles
-    return Cast(
-        partial(restore_role, seller, setup.mechanism),
-        partial(restore_role, market, None),
-        {
-            name: partial(restore_role, saved, player.strategy)
-            for name, saved, player in zip(
-                setup.model.auction.bidders, bidders, setup.players, strict=True
-            )
-        },
-        _allies(setup),
-    )
+    seller, market, *bidders = (partial(loads_afresh, saved) for saved in roles)
+    names = setup.model.auction.bidders
+    return Cast(seller, market, dict(zip(names, bidders, strict=True)), _allies(setup))
 
 
 def _allies(setup: Setup) -> list[tuple[int, ...]]:

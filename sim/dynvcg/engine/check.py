@@ -16,6 +16,7 @@ from dynvcg.plugins.base import Choice
 from dynvcg.plugins.plugin import Installed, Plugin
 from dynvcg.scenario.checks import check_runnable
 from dynvcg.scenario.scenario import Scenario
+from dynvcg.strategies.base import defines
 
 _ROUNDS, _EPISODE = 1200, 150
 
@@ -78,9 +79,12 @@ def check_strategy(choice: Choice, scenario: Scenario) -> Check:
     except DynvcgError as error:
         return Check(strategy.label, {"plays without error": str(error)})
 
-    def differs(window: int, advice: str, pause: int | None = None) -> str | None:
+    if np.isnan(expected[:, 0]).all():
+        return Check(strategy.label, {"plays without error": "it never bids: is `return` missing?"})
+
+    def differs(window: int, advice: str, **how: int) -> str | None:
         try:
-            bids = _bids(setup, window, pause)
+            bids = _bids(setup, window, **how)
         except DynvcgError as error:
             return str(error)
         same = ((bids == expected) | (np.isnan(bids) & np.isnan(expected))).all(axis=(0, 1))
@@ -90,6 +94,10 @@ def check_strategy(choice: Choice, scenario: Scenario) -> Check:
     if not any(problems.values()):  # else every comparison fails
         problems["survives pickling"] = differs(_EPISODE, _STATE, pause=3 * _EPISODE)
         problems["bids alike in every window"] = differs(1, _AHEAD) or differs(7, _AHEAD)
+        built = strategy.build()
+        if all(defines(built, way, over=("bid", "bid_many")) for way in ("bid", "bid_many")):
+            advice = "runs use bid_many alone"
+            problems["`bid` agrees with `bid_many`"] = differs(_EPISODE, advice, per_round=True)
     return Check(strategy.label, problems)
 
 
@@ -101,10 +109,12 @@ _AHEAD = (
 )
 
 
-def _bids(setup: Setup, window: int, pause: int | None = None) -> Floats:
+def _bids(setup: Setup, window: int, pause: int = 0, per_round: int = False) -> Floats:
     """[seat, (bid, arrival), round], optionally saving and restoring every role on the way."""
     options = Options("local", window, trace=range(_ROUNDS))
     stage = LocalStage(new_cast(setup, options), options)
+    for bidder in stage.bidders if per_round else ():
+        bidder.harness.on_arrays = False
     if pause:
         stage.advance(pause, np.inf)
         stage = LocalStage(saved_cast(setup, stage.save()), options)

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from dynvcg.errors import InputError
+from dynvcg.plugins import pickling
 from dynvcg.plugins.plugin import Installed, Sources
 from dynvcg.results.folder import SCENARIO, Folder, hold
 
@@ -43,11 +44,11 @@ def store(folder: Folder, at: int, content: object) -> None:
     """Add the checkpoint of a round. The one before it stays, and so does that of round 0."""
     body, modules = io.BytesIO(), {}
 
-    class Pickler(pickle.Pickler):
+    class Pickler(pickling.Pickler):
         def reducer_override(self, item: object) -> Any:
             if isinstance(item, Installed) and not item.module.startswith("dynvcg."):
                 modules[item.module] = _as_loaded(item.module)  # pickle keeps only its name
-            return NotImplemented
+            return super().reducer_override(item)
 
     Pickler(body).dump(content)
     data = json.dumps({**versions(), "modules": modules}).encode() + b"\n" + body.getvalue()

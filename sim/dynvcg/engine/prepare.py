@@ -10,14 +10,15 @@ from dynvcg.plugins.plugin import Plugin, blame
 from dynvcg.roles.calendar import span_after
 from dynvcg.scenario.checks import check_learnable, check_runnable
 from dynvcg.scenario.scenario import Scenario
-from dynvcg.strategies.base import Strategy, can_report, defines
+from dynvcg.strategies.base import Strategy, can_report, clashes, defines
 
 
 def prepare(scenario: Scenario) -> Setup:
     """Load the scenario's mechanism and strategies, and check them against its market."""
     check_runnable(scenario)
     with blame(f"{scenario.source}: mechanism"):
-        mechanism = resolve(scenario.mechanism, Mechanism, scenario.folder, scenario.files)  # type: ignore[type-abstract]
+        where = scenario.folder, scenario.files, scenario.timeout
+        mechanism = resolve(scenario.mechanism, Mechanism, *where)  # type: ignore[type-abstract]
     offline = mechanism.build().offline
     if not offline:
         check_learnable(scenario)
@@ -39,9 +40,9 @@ def prepare(scenario: Scenario) -> Setup:
         scenario.missing == "zero",
         scenario.timeout,
     )
-    with blame(f"{scenario.source}: mechanism"):
-        span_after(setup.prepared_mechanism(), None)
-        check_delta(setup.prepared_mechanism(), setup.model)
+    with blame(f"{scenario.source}: mechanism"), setup.prepared_mechanism() as prepared:
+        span_after(prepared, None)
+        check_delta(prepared, setup.model)
     return setup
 
 
@@ -50,8 +51,10 @@ def load_strategy(
 ) -> Plugin[Strategy]:
     """A strategy that can play under an online or an offline mechanism. Errors name `place`."""
     with blame(f"{scenario.source}: {place}"):
-        plugin = resolve(choice, Strategy, scenario.folder, scenario.files)
+        plugin = resolve(choice, Strategy, scenario.folder, scenario.files, scenario.timeout)
         strategy = plugin.build()
+        for name in clashes(strategy):
+            raise InputError(f"{choice.name} sets {name!r}, which is Strategy's own: rename it")
         if offline and not can_report(strategy):
             raise InputError(
                 f"{choice.name} bids round by round, but an offline mechanism asks for a table: "

@@ -1,6 +1,7 @@
 """One run, fully specified and ready to travel to any process."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from dynvcg.mechanisms.base import Mechanism, SellerView
@@ -36,10 +37,13 @@ class Setup:
     def view(self) -> SellerView:
         return SellerView(self.model.auction, self.model.alpha, self.model.seller_rewards)
 
-    def prepared_mechanism(self) -> Mechanism:
-        mechanism = self.mechanism.build()
-        mechanism.prepare(self.view)
-        return mechanism
+    @contextmanager
+    def prepared_mechanism(self) -> Iterator[Mechanism]:
+        """A spare instance, to ask about its episodes."""
+        instance = self.mechanism.instance()
+        with instance.entered():
+            instance.object.prepare(self.view)
+            yield instance.object
 
     def coalitions(self) -> dict[str, list[int]]:
         """The seats in each coalition."""
@@ -58,8 +62,8 @@ class Setup:
 
 def too_short(setup: Setup) -> str | None:
     """Why the seller will learn nothing in this run, if so."""
-    mechanism = setup.prepared_mechanism()
-    first = span_after(mechanism, None)
+    with setup.prepared_mechanism() as mechanism:
+        first = span_after(mechanism, None)
     if mechanism.offline or first.stop < setup.rounds:
         return None
     advice = "Raise `rounds`"

@@ -70,7 +70,7 @@ def walk(
 ) -> tuple[Ints, int]:
     """The pairs of `count` rounds under a policy and a kernel, and the state that follows."""
     pairs = np.empty(count, no_pairs(len(policy.limits)).dtype)
-    state = _walk(key, start, state, *policy[:3], *moves, pairs)
+    state = _walk(key, start, state, pairs, *policy, *moves)
     pairs.flags.writeable = False
     return pairs, state
 
@@ -80,14 +80,15 @@ def _walk(
     key: int,
     start: int,
     state: int,
+    pairs: Ints,
     action_limits: Ints,
     action_guide: Ints,
     action_bits: int,
+    actions: int,
     move_limits: Ints,
     move_guide: Ints,
     move_bits: int,
     states: int,
-    pairs: Ints,
 ) -> int:
     # Each round waits for the last, so the chain is kept to two loads and a few shifts.
     one, s = uint64(1), uint64(state)

@@ -9,7 +9,7 @@ import sysconfig
 import tempfile
 import traceback
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from functools import cache, reduce
 from importlib import import_module
@@ -21,6 +21,7 @@ import cloudpickle
 
 from dynvcg.errors import DynvcgError, InputError, did_you_mean
 from dynvcg.plugins.pickling import dumps, loads_afresh
+from dynvcg.plugins.scope import Scope
 
 T = TypeVar("T", covariant=True)
 _PACKAGE = Path(__file__).parents[1]
@@ -82,25 +83,11 @@ class Sources:
         return [p for p, old in paths.items() if not p.is_file() or p.read_bytes() != old]
 
     def load(self) -> Any:
-        """Run the files anew, so that no state of a class or module outlives a bidder."""
-        root = self.unpacked()
-        tops = {
-            Path(name).parts[0].removesuffix(".py") for name in self.files if name[-3:] == ".py"
-        }
-        hidden = _forget(tops)
-        sys.path.insert(0, str(root))
-        wrote, sys.dont_write_bytecode = sys.dont_write_bytecode, True  # it misses quick edits
-        try:
-            importlib.invalidate_caches()
-            return _member(import_module(self.module), self.name)
-        finally:
-            sys.dont_write_bytecode = wrote
-            sys.path.remove(str(root))
-            _forget(tops)
-            sys.modules.update(hidden)
+        """Only inside a Scope."""
+        return _member(import_module(self.module), self.name)
 
     def unpacked(self) -> Path:
-        """A folder with the files, which imports inside functions will find too."""
+        """A folder on this machine with the files."""
         root = self.root
         at_home = self.origin == socket.gethostname()  # where a strategy may write on its data
         if any(not (at_home and p.is_file()) or p.suffix == ".py" for p in self.changed()):
@@ -108,8 +95,6 @@ class Sources:
             for name, content in self.files.items():
                 (root / name).parent.mkdir(parents=True, exist_ok=True)
                 (root / name).write_bytes(content)
-        if str(root) not in sys.path:
-            sys.path.append(str(root))
         return root
 
 
@@ -124,13 +109,27 @@ class Plugin(Generic[T]):
     code: Code
     settings: Mapping[str, Any]
 
-    def build(self) -> T:
-        settings = {
-            key: value.build() if isinstance(value, Plugin) else copy.deepcopy(value)
-            for key, value in self.settings.items()
+    def instance(self) -> "Instance[T]":
+        """A new instance. A user's class, and her modules, are loaded anew for it."""
+        parts = {
+            k: part.instance() for k, part in self.settings.items() if isinstance(part, Plugin)
         }
-        instance: T = self.code.load()(**settings)
-        return instance
+        scopes = [scope for part in parts.values() for scope in part.scopes]
+        if isinstance(self.code, Sources):
+            scopes.append(Scope(self.code.files, self.code.unpacked))
+        with _entered(scopes):
+            cls = self.code.load()
+            plain = copy.deepcopy({k: v for k, v in self.settings.items() if k not in parts})
+            if plain and not isinstance(self.code, Installed):  # its types are new too
+                from dynvcg.plugins.settings import annotations, converted
+
+                hints = annotations(cls, self.label, self.settings)
+                plain = {key: converted(value, hints[key]) for key, value in plain.items()}
+            return Instance(cls(**plain, **{k: part.object for k, part in parts.items()}), scopes)
+
+    def build(self) -> T:
+        """An instance to inspect. To call the user's methods, enter an `instance`."""
+        return self.instance().object
 
     def sources(self) -> Iterator[Sources]:
         """The user's files behind this plugin and its parts."""
@@ -139,6 +138,24 @@ class Plugin(Generic[T]):
         for value in self.settings.values():
             if isinstance(value, Plugin):
                 yield from value.sources()
+
+
+@dataclass(frozen=True)
+class Instance(Generic[T]):
+    object: T
+    scopes: list[Scope]
+
+    def entered(self) -> AbstractContextManager[Any]:
+        """The context in which to call its methods."""
+        return _entered(self.scopes) if self.scopes else nullcontext()
+
+
+@contextmanager
+def _entered(scopes: list[Scope]) -> Iterator[None]:
+    with ExitStack() as stack:
+        for scope in scopes:
+            stack.enter_context(scope.entered())
+        yield
 
 
 @cache
@@ -177,11 +194,6 @@ def _member(module: ModuleType, name: str) -> Any:
         classes = (key for key, value in vars(module).items() if isinstance(value, type))
         hint = did_you_mean(name, classes)
         raise InputError(f"{module.__file__} has no class {name!r}: {hint}") from None
-
-
-def _forget(tops: set[str]) -> dict[str, ModuleType]:
-    names = [name for name in list(sys.modules) if name.partition(".")[0] in tops]
-    return {name: sys.modules.pop(name) for name in names}
 
 
 @cache

@@ -33,7 +33,8 @@ def pack(content: object, inline: float = INLINE_BYTES) -> tuple[bytes, list[Any
 def unpack(header: bytes, *columns: Any) -> Any:
     """What `pack` was given. Arrays are read-only."""
 
-    def decode(fields: dict[Any, Any]) -> object:
+    def decode(pairs: list[tuple[Any, Any]]) -> object:
+        fields = {_hashable(key): value for key, value in pairs}
         kind = fields.pop(_KIND, None)
         if kind is None:
             return fields
@@ -43,4 +44,9 @@ def unpack(header: bytes, *columns: Any) -> Any:
             return _KINDS[kind](**fields)
         return np.frombuffer(fields["data"], kind).reshape(fields["shape"])
 
-    return msgpack.unpackb(header, object_hook=decode, strict_map_key=False)
+    return msgpack.unpackb(header, object_pairs_hook=decode, strict_map_key=False)
+
+
+def _hashable(key: Any) -> Any:
+    """msgpack has no tuples, but only a tuple can have been a key."""
+    return tuple(map(_hashable, key)) if isinstance(key, list) else key

@@ -55,7 +55,7 @@ class Bidder:
         self._uplink = Uplink(brief.network, brief.keys[2:])
         self._inbox: dict[int, dict[str, bytes]] = {}  # by episode and sender
         self._trace: list[dict[str, Any]] = []
-        self._harness = Harness(
+        self.harness = Harness(
             brief.strategy,
             self._name,
             brief.timeout,
@@ -74,23 +74,23 @@ class Bidder:
 
     @property
     def strategy(self) -> Strategy:
-        return self._harness.strategy
+        return self.harness.strategy
 
     def handle(self, message: Open | ReportRequest | Rounds) -> Message:
-        with self._harness.guard(message.start if isinstance(message, Rounds) else 0):
+        with self.harness.guard(message.start if isinstance(message, Rounds) else 0):
             if isinstance(message, Open):
                 self._share(0)
                 return message
             if isinstance(message, ReportRequest):
                 self._hear(before=1)
-                return Report(self._harness.report(self.brief.rewards))
+                return Report(self.harness.report(self.brief.rewards))
             self._hear(before=message.episode)
             bids = self._bid(message)
         if (receipt := message.receipt) is not None:
-            with self._harness.guard(message.start + len(message.pairs) - 1):
+            with self.harness.guard(message.start + len(message.pairs) - 1):
                 visits = receipt.visits
                 value = float((visits * self.brief.rewards).sum())
-                self._harness.strategy.end_episode(
+                self.harness.strategy.end_episode(
                     Episode(
                         message.episode,
                         int(visits.sum()),
@@ -113,15 +113,15 @@ class Bidder:
         return trace
 
     def _bid(self, frame: Rounds) -> Bids:
-        count, actions = len(frame.pairs), len(self.brief.auction.actions)
+        count = len(frame.pairs)
         amounts = np.empty(count)
         delays = np.zeros(count, np.uint32) if self._uplink.draws_delays else None
         for offset in range(0, count, BLOCK):
             block, start = slice(offset, offset + BLOCK), frame.start + offset
             pairs, bids = frame.pairs[block], amounts[block]
-            facts = actions, frame.price, max(frame.priced_from - start, 0)
+            facts = self.brief.auction.shape, frame.price, max(frame.priced_from - start, 0)
             outcomes = Outcomes(start, pairs, self._values.draw(start, pairs), *facts)
-            if (own_delays := self._harness.bids(outcomes, bids)) is not None:
+            if (own_delays := self.harness.bids(outcomes, bids)) is not None:
                 delays = np.zeros(count, np.uint32) if delays is None else delays
                 delays[block] = own_delays
             sent = bids.copy() if start in self.brief.trace else None
@@ -142,7 +142,7 @@ class Bidder:
         self._trace.append({**shown, "bid": sent, "arrival": arrival})
 
     def _share(self, episode: int) -> None:
-        if self.brief.allies and (content := self._harness.strategy.share()) is not None:
+        if self.brief.allies and (content := self.harness.strategy.share()) is not None:
             note = Note(self._name, episode, pack(content, inline=math.inf)[0])
             for ally in self.brief.allies:
                 self.post(ally, note)
@@ -150,4 +150,4 @@ class Bidder:
     def _hear(self, before: int) -> None:
         for episode in sorted(episode for episode in self._inbox if episode < before):
             notes = sorted(self._inbox.pop(episode).items())
-            self._harness.strategy.hear({sender: unpack(body) for sender, body in notes})
+            self.harness.strategy.hear({sender: unpack(body) for sender, body in notes})

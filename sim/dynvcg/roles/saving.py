@@ -1,10 +1,7 @@
-"""A role as bytes, and back."""
-
-from typing import Any
+"""A role as bytes, for a checkpoint."""
 
 from dynvcg.errors import DynvcgError
-from dynvcg.plugins.pickling import dumps, loads_afresh
-from dynvcg.plugins.plugin import Plugin
+from dynvcg.plugins.pickling import dumps
 
 
 class UnsavableError(DynvcgError):
@@ -16,9 +13,3 @@ def save_role(role: object) -> bytes:
         return dumps(role)
     except Exception as error:
         raise UnsavableError(f"{role} can't be pickled: {error}") from None
-
-
-def restore_role(saved: bytes, plugin: Plugin[Any] | None) -> Any:
-    for sources in plugin.sources() if plugin else ():
-        sources.unpacked()  # for imports inside functions
-    return loads_afresh(saved)

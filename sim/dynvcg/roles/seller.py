@@ -15,7 +15,7 @@ from dynvcg.model.market import Floats, Ints
 from dynvcg.plugins.plugin import Plugin, blame
 from dynvcg.protocol.links import Link, Reply
 from dynvcg.protocol.messages import Advance, Open, Path, Receipt, ReportRequest, Rounds
-from dynvcg.roles.calendar import Calendar
+from dynvcg.roles.calendar import Calendar, Span
 from dynvcg.roles.clocks import Clock, broadcast
 from dynvcg.roles.mailbox import Frame, Mailbox
 from dynvcg.roles.records import EpisodeRecord, Learned, Progress
@@ -45,9 +45,11 @@ class Seller:
         auction = brief.view.auction
         self._shape = (len(auction.bidders), *auction.shape)
         _, states, actions = self._shape
-        self._mechanism = brief.mechanism.build()
-        self._mechanism.prepare(brief.view)
-        self._calendar = Calendar(self._mechanism, brief.horizon, brief.deadline)
+        self._instance = brief.mechanism.instance()
+        self._mechanism = self._instance.object
+        with self._instance.entered():
+            self._mechanism.prepare(brief.view)
+            self._calendar = Calendar(self._mechanism, brief.horizon, brief.deadline)
         self._mailbox = Mailbox(auction, brief.deadline, brief.missing_is_zero)
         self._mailbox.expect([self._calendar.spans[0].stop])
         self._transitions = np.zeros((states * actions, states), np.int64)
@@ -61,6 +63,11 @@ class Seller:
     def __getstate__(self) -> dict[str, Any]:
         return {key: value for key, value in vars(self).items() if key not in ("market", "clock")}
 
+    @property
+    def episode(self) -> Span:
+        """The episode that the next round belongs to."""
+        return self._calendar.spans[0]
+
     def advance(self, until: int, seconds: float) -> Progress:
         """Play to round `until`, or for about this long. In simulated time no frame is left in
         flight, so every role can then be saved."""
@@ -70,7 +77,7 @@ class Seller:
             if self._round == 0:
                 self._open()
             while self._round < until:
-                episode = self._calendar.spans[0]
+                episode = self.episode
                 self._play(min(until, episode.stop), pause)
                 if self._round in (episode.stop, horizon):
                     records.append(self._close_episode())
@@ -95,7 +102,7 @@ class Seller:
 
     def _begin_episode(self, plan: Callable[[T], Terms], knowledge: T) -> None:
         began = time.perf_counter()
-        with blame(f"In round {self._round:,}, {self}"):
+        with blame(f"In round {self._round:,}, {self}"), self._instance.entered():
             self._terms = _checked(plan(knowledge), self._shape)
             self._mailbox.expect([span.stop for span in self._calendar.look_ahead()])
         self._planning += time.perf_counter() - began
@@ -103,7 +110,7 @@ class Seller:
 
     def _play(self, stop: int, pause: float) -> None:
         """The round loop, within one episode."""
-        episode, clock = self._calendar.spans[0], self.clock
+        episode, clock = self.episode, self.clock
         ordered = first = self._round
         orders: deque[Reply] = deque()
         while True:
@@ -121,7 +128,7 @@ class Seller:
         clock.settle(self._round, self._mailbox, last=self._round == self.brief.horizon)
 
     def _observe(self, path: Path) -> Frame:
-        episode, start = self._calendar.spans[0], self._round
+        episode, start = self.episode, self._round
         visits = np.zeros_like(self._visits)
         free = min(max(episode.priced_from - start, 0), len(path.pairs))
         _tally(path.pairs, path.next_state, free, self._state_of, self._transitions, visits)
@@ -132,7 +139,7 @@ class Seller:
 
     def _announce(self, frame: Frame) -> list[Rounds]:
         """Each bidder's message: the rounds, her own price and, at the end, her receipt."""
-        episode, prices = self._calendar.spans[0], self._terms.prices
+        episode, prices = self.episode, self._terms.prices
         receipts: list[Receipt | None] = [None] * len(prices)
         if self._round in (episode.stop, self.brief.horizon):
             visits = self._episode_visits()

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -27,10 +27,16 @@ class Outcomes:
     """Consecutive rounds of one episode: the fields of `Outcome`, as arrays."""
 
     def __init__(
-        self, start: int, pairs: Ints, value: Floats, actions: int, price: float | Floats, free: int
+        self,
+        start: int,
+        pairs: Ints,
+        value: Floats,
+        shape: tuple[int, int],
+        price: float | Floats,
+        free: int,
     ) -> None:
         self.value = value
-        self._start, self._pairs, self._actions = start, pairs, actions
+        self._start, self._pairs, self._shape = start, pairs, shape
         self._price, self._free = price, free  # the first `free` rounds cost nothing
 
     def __len__(self) -> int:
@@ -42,11 +48,11 @@ class Outcomes:
 
     @cached_property
     def state(self) -> Ints:
-        return (self._pairs // np.uint32(self._actions)).astype(np.int64)
+        return (self._pairs // np.uint32(self._shape[1])).astype(np.int64)
 
     @cached_property
     def allocation(self) -> Ints:
-        return self._pairs - self.state * self._actions
+        return self._pairs - self.state * self._shape[1]
 
     @cached_property
     def price(self) -> Floats:
@@ -57,11 +63,12 @@ class Outcomes:
 
     def lookup(self, table: ArrayLike) -> Any:
         """`table[state, allocation]`, several times faster, for a table of shape [S, A]."""
+        if np.shape(table) != self._shape:
+            raise ValueError(f"the table has shape {np.shape(table)}, not {self._shape}")
         return np.asarray(table).take(self._pairs)
 
 
-@dataclass(slots=True)
-class Bid:
+class Bid(NamedTuple):
     """A bid sent late or not at all. From `bid_many`, each field may be an array."""
 
     amount: ArrayLike
@@ -114,7 +121,7 @@ class Strategy(Pluggable):
 
     def bid(self, outcome: Outcome) -> float | Bid | None:
         """The bid for one round; None withholds it."""
-        return outcome.value
+        raise NotImplementedError("to build on a built-in strategy, extend its `bid_many`")
 
     def bid_many(self, outcomes: Outcomes) -> ArrayLike | Bid:
         """The bids for many rounds. Each may depend on its own round and earlier ones only."""
@@ -146,6 +153,14 @@ def defines(strategy: Strategy, method: str, over: tuple[str, ...]) -> bool:
         if any(other in vars(cls) for other in over):
             break
     return False
+
+
+def clashes(strategy: Strategy) -> list[str]:
+    """The attributes of a new strategy that would hide a method, or be overwritten."""
+    methods = {name for name, member in vars(Strategy).items() if callable(member)}
+    given = Strategy.__annotations__.keys()
+    taken = {name for name in given if getattr(strategy, name, None) is not None}
+    return sorted(taken | {name for name in methods if not callable(getattr(strategy, name))})
 
 
 def can_report(strategy: Strategy) -> bool:

@@ -1,8 +1,8 @@
 """Call a strategy, check what it returns, and name it when it fails."""
 
 import struct
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from itertools import repeat
 from math import nan
 from numbers import Real
@@ -13,8 +13,8 @@ import numpy as np
 from dynvcg.errors import InputError, StrategyError
 from dynvcg.model.market import Floats, Ints
 from dynvcg.plugins.plugin import Plugin, own_traceback
+from dynvcg.plugins.watchdog import Hang, watchdog
 from dynvcg.strategies.base import Bid, Outcome, Outcomes, Strategy, defines
-from dynvcg.strategies.watchdog import Hang, watchdog
 
 MAX_DELAY = 10**9
 
@@ -34,19 +34,25 @@ class Harness:
         self._start, self._count = 0, 1  # the rounds being asked about
         self._answers: list[Any] = []  # of a per-round strategy, so far
         self._ours = False
+        self._entered: Callable[[], AbstractContextManager[Any]] = nullcontext
         with self.guard(0):
-            self.strategy = plugin.build()
+            instance = plugin.instance()
+        self.strategy, self._entered = instance.object, instance.entered
+        with self.guard(0):
             vars(self.strategy).update(facts)
             self.strategy.start()
         self._ours = type(self.strategy).__module__ in Strategy.homes
-        self._on_arrays = defines(self.strategy, "bid_many", over=("bid",))
+        self.on_arrays = defines(self.strategy, "bid_many", over=("bid",))
 
     @contextmanager
     def guard(self, at: int) -> Iterator[None]:
         """Turn any failure, or a hang, into an error that names the strategy and the round."""
         self._start, self._count = at, 1
         try:
-            with nullcontext() if self._ours else watchdog(self._timeout, self._round):
+            with (
+                nullcontext() if self._ours else watchdog(self._timeout, self._round),
+                self._entered(),
+            ):
                 yield
         except StrategyError:
             raise
@@ -58,8 +64,8 @@ class Harness:
 
     def bids(self, outcomes: Outcomes, out: Floats) -> Ints | None:
         """Write her bids, with NaN where withheld. Returns the delays that she adds, if any."""
-        self._start, self._count = outcomes._start, len(out) if self._on_arrays else 1
-        answer = self.strategy.bid_many(outcomes) if self._on_arrays else self._one_by_one(outcomes)
+        self._start, self._count = outcomes._start, len(out) if self.on_arrays else 1
+        answer = self.strategy.bid_many(outcomes) if self.on_arrays else self._one_by_one(outcomes)
         if isinstance(answer, np.ma.MaskedArray):
             answer = Bid(answer.data, withhold=answer.mask)
         bid = answer if isinstance(answer, Bid) else Bid(answer)

@@ -16,7 +16,7 @@ from dynvcg.engine.setup import too_short
 from dynvcg.errors import InputError, did_you_mean
 from dynvcg.plugins.base import Choice
 from dynvcg.plugins.plugin import Installed, Plugin
-from dynvcg.roles.calendar import Span, span_after
+from dynvcg.roles.calendar import Span
 from dynvcg.scenario.loading import Source, load
 from dynvcg.study.gym_agent import Seat, Vector, observation_size
 
@@ -55,8 +55,7 @@ class BidderEnv(Env[Vector, ArrayLike]):
         self._seat = seat = 0 if bidder is None else auction.bidders.index(bidder)
         seats[seat] = replace(seats[seat], strategy=Choice("truthful"))  # hers is never loaded
         setup = prepare(replace(loaded, seats=tuple(seats)))
-        self._mechanism = setup.prepared_mechanism()
-        if self._mechanism.offline:
+        if setup.mechanism.build().offline:
             raise InputError(
                 f"{loaded.source}: {setup.mechanism.label} ignores the rounds' bids, so no action "
                 "could change anything. Choose a mechanism that learns"
@@ -87,7 +86,7 @@ class BidderEnv(Env[Vector, ArrayLike]):
             seed = int(self.np_random.integers(1 << 62))
         self._stage = LocalStage(new_cast(replace(self._setup, seed=seed), LOCAL), LOCAL)
         self._agent = cast(Seat, self._stage.bidders[self._seat].strategy)
-        self._next = span_after(self._mechanism, None)
+        self._next = self._stage.seller.episode
         return self._agent.observation, {"seed": seed}
 
     def step(self, action: ArrayLike) -> tuple[Vector, float, bool, bool, dict[str, Any]]:
@@ -99,7 +98,7 @@ class BidderEnv(Env[Vector, ArrayLike]):
         self._next = None  # and it stays so if a rival's strategy fails
         self._stage.advance(min(span.stop, horizon), math.inf)
         if span.stop < horizon:
-            self._next = span_after(self._mechanism, span)
+            self._next = self._stage.seller.episode
         episode = agent.ended
         assert episode is not None
         reward = (episode.value - episode.paid) / horizon
