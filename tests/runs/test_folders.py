@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 
 import dynvcg
+from dynvcg.results.folder import unused_path
 from helpers import run_local, two_bidders
 
 
@@ -52,3 +53,33 @@ def test_a_damaged_file_is_named(tmp_path, name, content, message):
     (tmp_path / name).write_text(content)
     with pytest.raises(dynvcg.InputError, match=message):
         dynvcg.load_result(tmp_path)
+
+
+def test_a_failed_run_gives_back_the_results_that_it_was_to_replace(tmp_path):
+    class Broken(dynvcg.Strategy):
+        def bid(self, outcome):
+            raise RuntimeError
+
+    run_local(two_bidders(), out=tmp_path)
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    with pytest.raises(dynvcg.StrategyError):
+        run_local(two_bidders({"strategy": Broken}), out=tmp_path, overwrite=True)
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_a_scenarios_name_is_no_path(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert [str(unused_path("../EU 23/24")) for _ in "ab"] == ["runs/EU-23-24-1", "runs/EU-23-24-2"]
+
+
+def test_an_impossible_folder_is_refused(tmp_path):
+    (tmp_path / "link").symlink_to("nowhere")
+    for name in ("link", "x" * 300):
+        with pytest.raises(dynvcg.InputError, match=name):
+            run_local(two_bidders(), out=tmp_path / name)
+
+
+@pytest.mark.parametrize("option", [{"trace": (0, 9)}, {"window": 7.0}, {"bidders_per_actor": 0}])
+def test_an_option_of_the_wrong_type_is_refused(option):
+    with pytest.raises(dynvcg.InputError):
+        run_local(two_bidders(), **option)

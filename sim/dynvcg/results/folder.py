@@ -7,6 +7,7 @@ when it has one.
 import itertools
 import logging
 import os
+import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -20,6 +21,7 @@ log = logging.getLogger("dynvcg")
 SUMMARY = "summary.json"
 SCENARIO = "scenario.toml"
 _LOCK = ".lock"
+_REPLACED = ".replaced"
 _OURS = ".files"  # lists what dynvcg wrote here: all that it will ever delete
 
 
@@ -64,12 +66,36 @@ class Folder:
             shutil.rmtree(path)
         path.unlink(missing_ok=True)
 
-    def clear(self) -> None:
-        """Delete the results, the summary first, and nothing else."""
-        present = {path.name for path in self.path.iterdir()}
-        for name in sorted(present & self._owned(), key=lambda name: name != SUMMARY):
+    def set_aside(self) -> None:
+        """Hide the results here until new ones are finished, unless older ones wait already."""
+        aside = self.path / _REPLACED
+        if not self.finished and aside.is_dir():
+            self._clear()
+            return
+        self.remove(_REPLACED)
+        aside.mkdir()
+        for name in [*self._present(), _OURS]:
+            (self.path / name).rename(aside / name)
+
+    def finish(self, summary: str) -> None:
+        self.write(SUMMARY, summary)
+        self.remove(_REPLACED)
+
+    def abandon(self) -> None:
+        """Delete what was written, and bring back any results that it was to replace."""
+        self._clear()
+        for path in sorted(self.path.glob(f"{_REPLACED}/*"), key=lambda p: p.name == SUMMARY):
+            path.rename(self.path / path.name)
+        self.remove(_REPLACED)
+
+    def _clear(self) -> None:
+        for name in [*self._present(), _OURS]:
             self.remove(name)
-        self.remove(_OURS)
+
+    def _present(self) -> list[str]:
+        """Our files, the summary first."""
+        present = {path.name for path in self.path.iterdir()} & self._owned()
+        return sorted(present, key=lambda name: name != SUMMARY)
 
     def _owned(self) -> set[str]:
         listing = self.path / _OURS
@@ -78,11 +104,13 @@ class Folder:
 
 def unused_path(name: str) -> Path:
     """`runs/NAME-1`, or the next number that is free. Reserves it."""
-    for number in itertools.count(1):
-        path = Path("runs", f"{name}-{number}")
-        if not path.exists():
-            with suppress(FileExistsError), _as_input_error(path):
-                path.mkdir(parents=True)
+    stem = re.sub(r"[^\w-]+", "-", name)[:50].strip("-") or "run"
+    with _as_input_error(Path("runs")):
+        Path("runs").mkdir(exist_ok=True)
+        for number in itertools.count(1):
+            path = Path("runs", f"{stem}-{number}")
+            with suppress(FileExistsError):
+                path.mkdir()
                 break
     return path
 
@@ -90,15 +118,10 @@ def unused_path(name: str) -> Path:
 @contextmanager
 def hold(path: Path) -> Iterator[Folder]:
     """Be the only writer of a folder, which is made if need be, and removed if left empty."""
-    lock = FileLock(path / _LOCK, timeout=0)
-    if path.exists() and not path.is_dir():
-        raise InputError(f"{path} is a file, not a folder")
-    try:
-        with _as_input_error(path):
-            path.mkdir(parents=True, exist_ok=True)
-            lock.acquire()
-    except Timeout:
-        raise InputError(f"{path} is being written by another process") from None
+    with _as_input_error(path):
+        path.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(path / _LOCK, timeout=0)
+        lock.acquire()
     try:
         yield Folder(path)
     finally:
@@ -119,8 +142,9 @@ def hold_new(path: Path, overwrite: bool = False) -> Iterator[Folder]:
                     f"{path} already holds {'' if folder.finished else 'unfinished '}results: "
                     f"{way}choose another folder, or pass --overwrite"
                 )
-            folder.clear()
-        elif any(entry.name != _LOCK for entry in path.iterdir()):
+            with _as_input_error(path):
+                folder.set_aside()
+        elif any(entry.name not in (_LOCK, _REPLACED) for entry in path.iterdir()):
             raise InputError(f"{path} holds other files: choose a new or empty folder")
         if "runtime_resources" in path.resolve().parts:
             log.warning("%s is in a Ray job's own folder, which Ray deletes: pass --out.", path)
@@ -139,7 +163,9 @@ def _flush(path: Path) -> None:
 def _as_input_error(path: Path) -> Iterator[None]:
     try:
         yield
-    except (Timeout, FileExistsError):
-        raise
+    except Timeout:
+        raise InputError(f"{path} is being written by another process") from None
+    except FileExistsError:
+        raise InputError(f"{path} is a file, not a folder") from None
     except OSError as error:
         raise InputError(f"{path} can't be written: {error.strerror}") from None

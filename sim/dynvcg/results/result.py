@@ -76,7 +76,7 @@ class Result:
         except Exception as error:
             log.warning("The results are kept, but their report could not be drawn: %s", error)
         finally:  # even after Ctrl-C
-            folder.write(SUMMARY, as_json(self.summary))
+            folder.finish(as_json(self.summary))
             self.folder = folder.path
 
 
