@@ -76,6 +76,11 @@ def _marginals(group: Group, states: Axis, items: Axis, supply: Bundle) -> list[
                 f"{k + 1}, but marginal values must not rise. List a value for each unit, "
                 "each by state; for complements use `bundles`"
             )
+        if supply[j] < len(steps) == len(states.names) and not np.diff(units, axis=1).any():
+            raise InputError(
+                f"{key} lists {len(steps)} units, but only {supply[j]} can be sold. If the numbers "
+                "are by state, write them as one unit's: [[...]]"
+            )
         marginals[j] = units[: supply[j]]
     return marginals
 

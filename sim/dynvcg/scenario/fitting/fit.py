@@ -13,7 +13,13 @@ from dynvcg.errors import InputError
 from dynvcg.model.market import Floats, Ints
 from dynvcg.scenario.dumping import inline, write_new
 from dynvcg.scenario.fitting.history import Columns, read_history
-from dynvcg.scenario.fitting.regimes import clusters, detrended, smoothed, transition_counts
+from dynvcg.scenario.fitting.regimes import (
+    clusters,
+    detrended,
+    smoothed,
+    transition_counts,
+    without_spikes,
+)
 from dynvcg.scenario.loading import load
 from dynvcg.scenario.scenario import Scenario
 
@@ -65,6 +71,8 @@ def fit(
     The states are price regimes. A `supply` column makes their transitions depend on the amount
     sold. `where` keeps the rows that meet conditions such as "Country=EU" or "Date>=2021-01-01".
     """
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"fit reads a CSV or xlsx file, not a {type(path).__name__}")
     path = Path(path).expanduser()
     _within("states", states, 2, 50)
     _within("bidders", bidders, 2, 100)
@@ -84,6 +92,9 @@ def fit(
         estimated.append(f"a trend, the median of {window} dates; prices are at its latest level")
 
     regimes = _varied(prices, states, f"{path}: the column {price!r}")
+    usual = without_spikes(prices)
+    spikes = prices[abs(prices - usual) > np.ptp(usual)]
+    prices = np.where(np.isin(prices, spikes), usual, prices)
     means = np.bincount(regimes, prices) / np.bincount(regimes)
     names = _REGIME_NAMES.get(len(means), tuple(f"regime-{s + 1}" for s in range(len(means))))
     estimated += _describe([f"regime {name}" for name in names], prices, regimes)
@@ -103,7 +114,7 @@ def fit(
         "Read": history.notes,
         "Estimated": estimated,
         "Assumed": _assumptions(means, bidders, lots, supply),
-        "Take care": _cautions(names, counts, states),
+        "Take care": _cautions(names, counts, states, spikes),
     }
     account = "\n".join(_paragraph(title, lines) for title, lines in parts.items() if lines)
     text = textwrap.indent(account, "# ") + "\n\n" + _toml(names, kernel, means, bidders, rounds)
@@ -152,8 +163,14 @@ def _assumptions(means: Floats, bidders: int, lots: int, supply: str | None) -> 
     return lines + ["bidders' values are negative where prices are"] * bool(means.min() < 0)
 
 
-def _cautions(names: Sequence[str], counts: Floats, asked: int) -> list[str]:
+def _cautions(names: Sequence[str], counts: Floats, asked: int, spikes: Floats) -> list[str]:
     lines = [f"the prices allow only {len(names)} regimes, not {asked}"] * (len(names) < asked)
+    if len(spikes):
+        lines.append(
+            "prices far outside the usual range count as its nearest end: "
+            + ", ".join(map(_short, spikes[:5]))
+            + ", ..." * (len(spikes) > 5)
+        )
     pooled = counts.sum(axis=0)
     for name, departures in zip(names, pooled.sum(axis=1) - pooled.diagonal(), strict=True):
         if departures < FEW_DEPARTURES:

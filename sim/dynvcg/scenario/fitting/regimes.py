@@ -18,14 +18,20 @@ def detrended(prices: Floats, window: int) -> Floats:
     return moved
 
 
+def without_spikes(values: Floats) -> Floats:
+    """The outer 0.5% at each end, and at least one value, pulled in to the next."""
+    ranked, outer = np.sort(values), max(len(values) // 200, 1)
+    return values.clip(ranked[outer], ranked[-1 - outer])
+
+
 def clusters(values: Floats, count: int) -> Ints:
     """Number each value by its cluster, lowest first; there are fewer if few values differ.
 
-    This is k-means, solved exactly by dynamic programming over narrow bins. The outer 0.5% at
-    each end are pulled in first, so that a lone spike gets no cluster of its own.
+    This is k-means, solved exactly by dynamic programming over narrow bins. Spikes are pulled in
+    first, so that a lone one gets no cluster of its own.
     """
-    low, high = np.quantile(values, [0.005, 0.995], method="nearest")
-    scaled = (values.clip(low, high) - low) / ((high - low) or 1)
+    values = without_spikes(values)
+    scaled = (values - values.min()) / (np.ptp(values) or 1)
     _, bins = np.unique((scaled * _BINS).round(), return_inverse=True)
     sizes, sums = (np.append(0, np.bincount(bins, w).cumsum()) for w in (None, scaled))
     # score[i, j]: the sum of squares that one cluster of bins i to j - 1 explains
