@@ -1,6 +1,7 @@
 """The manual's examples run, and its links lead somewhere."""
 
 import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import dynvcg
+from helpers import cli
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -49,3 +51,18 @@ def test_links_lead_somewhere(page):
         if anchor:
             titles = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", t.lower()).replace(" ", "-") for t in titles]
+
+
+def test_the_tutorials_commands_run(tmp_path):
+    page = ROOT / "docs/tutorial.md"
+    (tmp_path / "water.toml").write_text(blocks(page, "toml")[0])
+    (tmp_path / "mine.py").write_text(blocks(page, "python")[0])
+    for line in "".join(blocks(page, "sh")).splitlines():
+        words = shlex.split(line)[1:]
+        if words[0] not in ("solve", "check"):  # shorter, and Ray has tests of its own
+            words += ["--backend", "local", "--rounds", "1.2e5"]
+        words += ["--replicates", "2"] * (words[0] in ("tournament", "audit", "sweep"))
+        done = cli(*words, cwd=tmp_path)
+        assert done.returncode == 0, done.stderr
+    honest, hiding = (dynvcg.load_result(tmp_path / f"runs/water-{k}").summary for k in (1, 2))
+    assert hiding["utilities"]["town"] < honest["utilities"]["town"]

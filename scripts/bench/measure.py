@@ -26,14 +26,13 @@ class Cost(NamedTuple):
 def whole_process(command, cwd=None, memory=True):
     """Run a command to its end. Watching memory takes time, so leave it out of close races."""
     began, peak = time.perf_counter(), 0
-    process = psutil.Popen(
-        list(map(str, command)), cwd=cwd, stdout=subprocess.DEVNULL, stdin=subprocess.DEVNULL
-    )
+    quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
+    process = psutil.Popen(list(map(str, command)), cwd=cwd, **quiet)
     while memory and process.poll() is None:
         with suppress(psutil.Error):
             family = [process, *process.children(recursive=True)]
             peak = max(peak, sum(member.memory_full_info().pss for member in family))
-            process.wait(0.02 * len(family))
+            process.wait(0.02 * len(family) ** 1.3)
     if process.wait():
         raise SystemExit(f"failed: {command}")
     return Cost(time.perf_counter() - began, peak / 2**20)
@@ -45,4 +44,4 @@ def show(what, ours, theirs, unit, at_least=None, at_most=None):
         verdict = f">= {at_least}: {'ok' if ratio >= at_least else 'MISSED'}"
     if at_most is not None:
         verdict = f"<= {at_most}: {'ok' if ratio <= at_most else 'MISSED'}"
-    print(f"{what:<58}{ours:>10.4g} /{theirs:>9.4g} {unit:<6}{ratio:>8.2f}x  {verdict}", flush=True)
+    print(f"{what:<58}{ours:>10.4g} /{theirs:>9.4g} {unit:<6}{ratio:>8.3g}x  {verdict}", flush=True)

@@ -2,7 +2,10 @@
 
 import sys
 import tempfile
+from collections import Counter
 from pathlib import Path
+from types import SimpleNamespace
+from unittest.mock import patch
 
 import peers
 import tomli_w
@@ -10,6 +13,8 @@ from measure import DYNVCG, market, show, whole_process
 
 import dynvcg
 from dynvcg.plugins.catalogue import built_ins
+from dynvcg.protocol.frames import pack
+from dynvcg.protocol.links import DirectLink
 from dynvcg_actors.session import connect
 
 MODEL = dynvcg.load(market()).model
@@ -40,10 +45,11 @@ def peer_rate(peer, rounds, **options):
 
 def headline():
     mesa = peer_rate(peers.mesa_seconds, 300_000)
-    timings = dynvcg.run(market(), rounds=10**9).timings
+    with tempfile.TemporaryDirectory() as folder:
+        timings = dynvcg.run(market(), rounds=10**9, out=Path(folder, "run")).timings
     show("Ray actors, 10^9 rounds / Mesa", 1e3 / timings["playing"], mesa, "M/s", 75)
     print(f"  after {timings['start_up']:.1f} s of start-up; planning {timings['planning']:.2f} s")
-    show("  checkpoints / the run", 100 * timings["saving"], timings["playing"], "%", at_most=3)
+    show("  checkpoints / the run", timings["saving"], timings["playing"], "s", at_most=0.03)
     local = rate(10**8, tries=3)
     show(
         "local / one fused numba loop",
@@ -120,6 +126,27 @@ def scale():
     show("1,000 bidders, 250 an actor / 4", cost(1000, 4 * 10**6, 250), four, "ns", at_most=2)
 
 
+def traffic():
+    """What crosses the links in a run: each local call is one that Ray would make."""
+    calls, sizes, send = Counter(), Counter(), DirectLink.send
+
+    def size(messages):
+        header, columns = pack(messages)
+        return len(header) + sum(column.nbytes for column in columns)
+
+    def tapped(link, messages):
+        answers, role = send(link, messages).get(), type(link.role).__name__
+        calls[role] += 1
+        sizes[role] += size(messages) + size(answers)
+        return SimpleNamespace(get=lambda: answers)
+
+    with patch.object(DirectLink, "send", tapped):
+        rate(10**9, window=2**20)
+    for role, count in (("Market", 1), ("Bidder", 4)):
+        print(f"{role}: {sizes[role] / count / 1e9:.3f} bytes a round, and a call every", end=" ")
+        print(f"{1e9 * count / calls[role]:,.0f} rounds")
+
+
 def memory():
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "market.toml").write_text(tomli_w.dumps(market()))
@@ -131,7 +158,8 @@ def memory():
 
 if __name__ == "__main__":
     parts = {
-        part.__name__: part for part in (headline, lockstep, per_round, variety, scale, memory)
+        part.__name__: part
+        for part in (headline, lockstep, per_round, variety, scale, traffic, memory)
     }
     rate(10**6)  # fills numba's cache
     for name in sys.argv[1:] or parts:

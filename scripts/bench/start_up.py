@@ -1,15 +1,10 @@
 """Whole-process time of short jobs, with warm caches: python scripts/bench/start_up.py"""
 
-import compileall
 import sys
 import tempfile
-from pathlib import Path
 from statistics import median
 
 from measure import DYNVCG, show, whole_process
-
-import dynvcg
-import dynvcg_actors
 
 # As plain as is safe: on loopback, and without the server that probes cloud metadata addresses.
 BARE_RAY = """
@@ -40,8 +35,6 @@ def race(what, ours, theirs, tries, at_most):
 
 
 if __name__ == "__main__":
-    for package in (dynvcg, dynvcg_actors):
-        compileall.compile_dir(Path(package.__file__).parent, quiet=1)
     imports = [sys.executable, "-c", "import numpy, scipy.sparse, pydantic"]
     race(
         "solve carbon / importing numpy, scipy, pydantic",
