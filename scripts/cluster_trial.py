@@ -222,7 +222,7 @@ def trial(nodes: dict[str, Node]) -> None:
     say("under ray exec, the run has asked for both workers and spread over all three nodes")
 
     remote = f"{TOURNAMENT} --workers 2 --out ~/runs/tournament"
-    tournament = Step(f"ray job submit --address http://127.0.0.1:8265 -- {remote}")
+    tournament = Step(f"ray job submit --address http://127.0.0.1:8265 -- bash -c '{remote}'")
     tournament.until(busy_workers, "a match is played on a worker")
     for name in ("w1", "w2"):
         expect(not (nodes[name].disk / "run/home/study").exists(), f"{name} can't see the study")
