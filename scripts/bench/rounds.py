@@ -114,11 +114,8 @@ def scale():
         timings = dynvcg.run(
             market(bidders=bidders), rounds=rounds, bidders_per_actor=per_actor
         ).timings
-        print(
-            f"  {bidders} bidders: planning {timings['planning']:.2f} s of {timings['playing']:.1f} s,",
-            end="",
-        )
-        print(f" after {timings['start_up']:.1f} s of start-up")
+        spent = (f"{key} {timings[key]:.2f} s" for key in ("start_up", "playing", "planning"))
+        print(f"  {bidders} bidders:", ", ".join(spent))
         return (timings["playing"] - timings["planning"]) / rounds / bidders * 1e9
 
     four = cost(4, 4 * 10**8, 1)

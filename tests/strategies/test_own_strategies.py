@@ -1,6 +1,7 @@
 """Users' strategies: what they see, how they load and how they fail."""
 
 import random
+import shutil
 import subprocess
 import sys
 import time
@@ -13,6 +14,9 @@ import tomli_w
 
 import dynvcg
 from dynvcg import Bid, InputError, Strategy, StrategyError
+from dynvcg.plugins.base import Choice
+from dynvcg.plugins.catalogue import resolve
+from dynvcg.plugins.pickling import dumps, loads_afresh
 from dynvcg.strategies.builtin import Shade
 from helpers import run_local, two_bidders
 
@@ -417,3 +421,23 @@ def test_slips_that_would_pass_for_another_strategy_are_caught():
 def test_a_ring_of_one_is_announced(caplog):
     run_local(two_bidders({"strategy": "ring"}, {"coalition": "typo"}))
     assert caplog.text.count("has no allies") == 2
+
+
+def test_a_restored_bidder_finds_her_files_where_their_folder_is_gone(tmp_path):
+    (tmp_path / "pack").mkdir()
+    (tmp_path / "pack/late.py").write_text("AMOUNT = 0.25")
+    (tmp_path / "amount.txt").write_text("0.5")
+    (tmp_path / "reader.py").write_text("""
+import pathlib, dynvcg, pack
+
+class Reader(dynvcg.Strategy):
+    def bid(self, outcome):
+        from pack import late
+        return late.AMOUNT + float(pathlib.Path(__file__).with_name("amount.txt").read_text())
+""")
+    instance = resolve(Choice("reader.py:Reader"), Strategy, tmp_path).instance()
+    saved = dumps(instance)
+    shutil.rmtree(tmp_path)
+    restored = loads_afresh(saved)
+    with restored.entered():
+        assert restored.object.bid(None) == 0.75

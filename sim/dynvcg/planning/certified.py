@@ -167,7 +167,9 @@ def _conserve_flow(system: Floats, inflow: Floats, best: Ints, rho: Floats) -> b
     states, delta = len(best), rho[0]
     extra = np.empty(states)
     for t in range(states):
-        extra[t] = delta * (inflow[t].sum() - len(rho) / states)
+        extra[t] = -delta * len(rho) / states
+        for lane in inflow[t]:  # numba's own sum would load SciPy
+            extra[t] += delta * lane
         for s in range(t):
             system[s, t], system[t, s] = system[t, s], system[s, t]
     extra[0] += 1 - len(rho) * delta

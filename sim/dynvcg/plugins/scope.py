@@ -22,17 +22,17 @@ class Scope:
         modules = (Path(file).with_suffix("").parts for file in files if file.endswith(".py"))
         self._names = {".".join(parts[: k + 1]) for parts in modules for k in range(len(parts))}
         self._locate = locate
-        self._root: str | None = None
+        self._root = ""
+        self._located = False  # in this process
         self._modules: dict[str, ModuleType] = {}
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_root": None}
+        return {**vars(self), "_located": False}
 
     @contextmanager
     def entered(self) -> Iterator[None]:
-        if self._root is None:
-            self._root = str(self._locate())
-            importlib.invalidate_caches()
+        if not self._located:
+            self._move_to(str(self._locate()))
         others = self._swap(self._modules)
         sys.path.insert(0, self._root)
         wrote, sys.dont_write_bytecode = sys.dont_write_bytecode, True  # it misses quick edits
@@ -44,6 +44,16 @@ class Scope:
             self._modules = self._swap(others)
             for module in self._modules.values():
                 mark_private(module)
+
+    def _move_to(self, root: str) -> None:
+        """After a checkpoint, the files may be in another folder of another node."""
+        for module in self._modules.values():
+            if file := getattr(module, "__file__", None):
+                module.__file__ = file.replace(self._root, root, 1)
+            if hasattr(module, "__path__"):
+                module.__path__ = [str(Path(root, *module.__name__.split(".")))]
+        self._root, self._located = root, True
+        importlib.invalidate_caches()
 
     def _swap(self, modules: dict[str, ModuleType]) -> dict[str, ModuleType]:
         taken = {name: sys.modules.pop(name) for name in self._names if name in sys.modules}
