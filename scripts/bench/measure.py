@@ -4,6 +4,7 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
 
 import psutil
@@ -34,7 +35,7 @@ def whole_process(command, cwd=None, memory=True):
             peak = max(peak, sum(member.memory_full_info().pss for member in family))
             process.wait(0.02 * len(family) ** 1.3)
     if process.wait():
-        raise SystemExit(f"failed: {command}")
+        raise SystemExit(f"failed in {cwd or Path.cwd()}: {command}")
     return Cost(time.perf_counter() - began, peak / 2**20)
 
 

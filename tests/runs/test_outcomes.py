@@ -112,3 +112,18 @@ def test_a_horizon_too_short_to_learn_is_announced(caplog):
     assert run_local(two_bidders(), rounds=first).summary["episodes"] == 1
     assert f"at least {first + 1:,}" in caplog.text
     assert run_local(two_bidders(), rounds=first + 1).summary["episodes"] == 2
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [({"rounds": 10**9}, "over 20,000 episodes"), ({"seller": {"deadline": 10**6}}, "spans")],
+)
+def test_episodes_that_would_not_fit_in_memory_are_refused(keys, message):
+    crowd = {
+        "market": {"random": {"states": 10, "actions": 10}},
+        "bidders": [{"name": "b", "count": 1000}],
+        "mechanism": {"episode_scale": 1e-6},
+        "rounds": 10**5,
+    }
+    with pytest.raises(dynvcg.InputError, match=message):
+        run_local({**crowd, **keys})

@@ -1,5 +1,6 @@
 """From a scenario to a setup: every check that can be made before a run starts."""
 
+from dynvcg.engine.limits import check_episodes
 from dynvcg.engine.setup import Player, Setup
 from dynvcg.errors import InputError
 from dynvcg.mechanisms.base import Mechanism
@@ -7,7 +8,6 @@ from dynvcg.mechanisms.feasibility import check_delta
 from dynvcg.plugins.base import Choice
 from dynvcg.plugins.catalogue import resolve
 from dynvcg.plugins.plugin import Plugin, blame
-from dynvcg.roles.calendar import span_after
 from dynvcg.scenario.checks import check_learnable, check_runnable
 from dynvcg.scenario.scenario import Scenario
 from dynvcg.strategies.base import Strategy, can_report, clashes, defines
@@ -22,14 +22,14 @@ def prepare(scenario: Scenario) -> Setup:
     offline = mechanism.build().offline
     if not offline:
         check_learnable(scenario)
-    loaded: list[tuple[Choice, Plugin[Strategy]]] = []
+    loaded: dict[object, Plugin[Strategy]] = {}
     players = []
     for name, seat in zip(scenario.model.auction.bidders, scenario.seats, strict=True):
-        plugin = next((plugin for choice, plugin in loaded if choice is seat.strategy), None)
-        if plugin is None:
-            plugin = load_strategy(scenario, seat.strategy, offline, f"bidders.{name}.strategy")
-            loaded.append((seat.strategy, plugin))
-        players.append(Player(plugin, seat.noise, seat.network, seat.coalition))
+        choice = seat.strategy
+        key = id(choice) if choice.settings else choice.target  # settings may not be comparable
+        if key not in loaded:
+            loaded[key] = load_strategy(scenario, choice, offline, f"bidders.{name}.strategy")
+        players.append(Player(loaded[key], seat.noise, seat.network, seat.coalition))
     setup = Setup(
         scenario.model,
         tuple(players),
@@ -41,7 +41,7 @@ def prepare(scenario: Scenario) -> Setup:
         scenario.timeout,
     )
     with blame(f"{scenario.source}: mechanism"), setup.prepared_mechanism() as prepared:
-        span_after(prepared, None)
+        check_episodes(prepared, setup)
         check_delta(prepared, setup.model)
     return setup
 
