@@ -51,16 +51,15 @@ from dynvcg import Strategy
 
 
 class Mine(Strategy):
-    def start(self):
-        self.factors = np.loadtxt(Path(__file__).with_name("factors.csv"), delimiter=",")
-        self.mood = 1.0
+    mood = 1.0
 
     def bid_many(self, outcomes):
         Path(f"/tmp/played-{self.horizon}").touch()
         if not Path("/tmp/hurry").exists():
             time.sleep(0.3)
+        factors = np.loadtxt(Path(__file__).with_name("factors.csv"), delimiter=",")
         noise = self.rng.uniform(0.9, 1, len(outcomes))
-        return outcomes.value * self.factors[outcomes.state] * self.mood * noise
+        return outcomes.value * factors[outcomes.state] * self.mood * noise
 
     def end_episode(self, episode):
         self.mood = blend(self.mood, 1 - abs(episode.utility))
