@@ -266,3 +266,25 @@ def test_users_own_parts_and_mechanism_load_from_a_file(tmp_path):
     assert result.summary["payments"]["steel"] == pytest.approx(0.2 * 3 / 4)
     assert result.episodes["delta"].tolist() == [0.03] * 4
     assert result.episodes["reward_width"].tolist() == [1] * 4
+
+
+def test_fast_vcg_does_not_overcharge_a_crowd():
+    def total(**settings):
+        models = (random_model(seed, actions=51, bidders=50) for seed in range(4))
+        runs = (played(model, 10**4, "fast-vcg", **settings) for model in models)
+        return np.mean([scorecard.running()["utilities"][-1].sum() for scorecard in runs])
+
+    assert total(price="point") < -0.05 < 0 < total()
+
+
+def test_shrunk_prices_are_point_prices_among_few_and_tend_to_vcg_among_many():
+    point, shrunk = (prepared("fast-vcg", price=p).update(exact(30)) for p in ("point", "shrunk"))
+    assert (point.prices == shrunk.prices).all()
+    crowd = random_model(0, actions=21, bidders=20)
+    prices = prepared("fast-vcg", crowd).update(exact(10**15, crowd)).prices
+    np.testing.assert_allclose(prices, solve(crowd).prices, atol=1e-4)
+
+
+def test_reward_width_leaves_out_the_fixed_zeros():
+    crowd = random_model(0, actions=21, bidders=20)
+    assert prepared("fast-vcg", crowd).first_terms(None).notes["reward_width"] == 1

@@ -14,7 +14,7 @@ from dynvcg.mechanisms.floors import Floor, PerState
 from dynvcg.mechanisms.ihmdp import IhmdpVcg
 from dynvcg.mechanisms.learner import Beliefs, Estimate
 from dynvcg.mechanisms.offline import solve
-from dynvcg.mechanisms.prices import OwnBid, PointPrice, PriceRule
+from dynvcg.mechanisms.prices import OwnBid, PriceRule, ShrunkPrice
 from dynvcg.mechanisms.schedules import Geometric, Schedule
 from dynvcg.model.market import Model
 
@@ -64,7 +64,7 @@ class FastVcg(IhmdpVcg):
     schedule: Schedule = Geometric()
     bounds: Bounds = Chernoff()
     floor: Floor = PerState()
-    price: PriceRule = PointPrice()
+    price: PriceRule = ShrunkPrice()
     optimism: Fraction = 0.3
     pool: bool = True
 

@@ -19,8 +19,9 @@ class Estimate(NamedTuple):
 
     @property
     def width(self) -> float:
-        """The mean width of the intervals."""
-        return float((self.high - self.low).sum()) / max(1, self.low.size)
+        """The mean width of the intervals, leaving out the entries that are known exactly."""
+        widths = self.high - self.low
+        return float(widths.sum()) / max(1, int(np.count_nonzero(widths)))
 
     def narrowed(self, share: float) -> "Estimate":
         """With each bound only `share` as far from the point estimate."""

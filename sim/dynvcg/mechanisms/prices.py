@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dynvcg.mechanisms.constants import NonNegative
 from dynvcg.mechanisms.learner import Beliefs
 from dynvcg.mechanisms.offline import welfare_tables
 from dynvcg.model.market import Floats
@@ -73,6 +74,23 @@ class PointPrice(Externality):
     def prices(self, beliefs: Beliefs, plans: Plans) -> Floats:
         rho = occupancy(beliefs.kernel.point, plans.policies)
         return self.charge(beliefs, rho, beliefs.rewards.point, beliefs.rewards.point)
+
+
+@dataclass(frozen=True)
+class ShrunkPrice(Externality):
+    """`point`, less the winner's curse: the best of many rivals' noisy means is too high.
+
+    A mean above the middle of its interval moves 1 − `few` / n of the way down to it.
+    """
+
+    name = "shrunk"
+    few: NonNegative = 3.0  # up to this many bidders, it is `point`
+
+    def prices(self, beliefs: Beliefs, plans: Plans) -> Floats:
+        low, means, high = beliefs.rewards
+        if len(means) > self.few:
+            means = means - (1 - self.few / len(means)) * np.maximum(means - (low + high) / 2, 0)
+        return self.charge(beliefs, occupancy(beliefs.kernel.point, plans.policies), means, means)
 
 
 @dataclass(frozen=True)
