@@ -65,7 +65,7 @@ def new_cast(setup: Setup, options: Options) -> Cast:
     kernel = model.kernel if setup.mechanism.build().offline else None
     terms = setup.view, setup.mechanism, setup.rounds, setup.deadline, setup.missing_is_zero
     return Cast(
-        partial(Seller, SellerBrief(*terms, kernel)),
+        partial(Seller, SellerBrief(*terms, kernel, setup.mechanism_timeout)),
         partial(Market, model.kernel, *_keys(setup.seed, 0, count=1)),
         bidders,
         allies,

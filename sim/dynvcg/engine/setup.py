@@ -1,5 +1,6 @@
 """One run, fully specified and ready to travel to any process."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -7,6 +8,7 @@ from dataclasses import dataclass, field
 from dynvcg.mechanisms.base import Mechanism, SellerView
 from dynvcg.model.market import Model, Noise
 from dynvcg.plugins.plugin import Plugin, Sources
+from dynvcg.plugins.watchdog import watched
 from dynvcg.protocol.network import Network
 from dynvcg.roles.calendar import span_after
 from dynvcg.strategies.base import Strategy
@@ -37,11 +39,16 @@ class Setup:
     def view(self) -> SellerView:
         return SellerView(self.model.auction, self.model.alpha, self.model.seller_rewards)
 
+    @property
+    def mechanism_timeout(self) -> float:
+        """A built-in mechanism has no limit, as a large plan can be slow."""
+        return math.inf if self.mechanism.built_in else self.timeout
+
     @contextmanager
     def prepared_mechanism(self) -> Iterator[Mechanism]:
         """A spare instance, to ask about its episodes."""
         instance = self.mechanism.instance()
-        with instance.entered():
+        with instance.entered(), watched(self.mechanism_timeout):
             instance.object.prepare(self.view)
             yield instance.object
 

@@ -1,16 +1,25 @@
 """Find a chosen class, check its settings, and pack both for any process to build."""
 
 import typing
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from importlib import import_module, metadata
 from pathlib import Path
 from typing import Any, TypeVar
 
 from dynvcg.errors import InputError, did_you_mean
 from dynvcg.plugins.base import Choice, Pluggable
-from dynvcg.plugins.plugin import Code, Installed, Pickled, Plugin, Sources, own_traceback
+from dynvcg.plugins.plugin import Code, Installed, Pickled, Plugin, Sources, own_traceback, same
 from dynvcg.plugins.scope import Scope
-from dynvcg.plugins.settings import annotations, converted, setting
+from dynvcg.plugins.settings import (
+    annotations,
+    can_set,
+    class_defaults,
+    converted,
+    default,
+    setting,
+    takes_list,
+)
 from dynvcg.plugins.sources import sources_of_file, sources_of_module
 from dynvcg.plugins.watchdog import Hang, watchdog
 
@@ -44,6 +53,40 @@ def resolve(
 
     Paths are relative to `folder`; `files` travel with a user's code.
     """
+    with _loaded(choice, base, folder, files, timeout) as (code, cls):
+        settings, attributes = dict(choice.settings), []
+        given = _body_settings(cls, choice.name) | settings
+        for key, hint in annotations(cls, choice.name, given).items():
+            with setting(choice.name, key, value := given[key]):
+                kind = _pluggable_kind(hint)
+                if kind and value is not None and (key in settings or not isinstance(value, kind)):
+                    settings[key] = resolve(Choice.of(value), kind, folder, files, timeout)
+                    continue
+                checked = converted(value, hint)
+                if key not in settings:
+                    attributes.append(key)
+                elif isinstance(code, Installed):  # one loaded anew converts its settings anew
+                    settings[key] = checked
+        usual = tuple(key for key, value in settings.items() if same(value, default(cls, key)))
+        plugin: Plugin[P] = Plugin(choice.label, code, settings, tuple(attributes), usual)
+        plugin.build()
+    return plugin
+
+
+def list_settings(
+    choice: Choice, base: type[P], folder: Path, files: tuple[str, ...], timeout: float
+) -> set[str]:
+    """Those of the choice's settings that are meant to be lists."""
+    with _loaded(choice, base, folder, files, timeout) as (_, cls):
+        given = _body_settings(cls, choice.name) | dict(choice.settings)
+        hints = annotations(cls, choice.name, given)
+        return {key for key in choice.settings if takes_list(cls, key, given[key], hints[key])}
+
+
+@contextmanager
+def _loaded(
+    choice: Choice, base: type[P], folder: Path, files: tuple[str, ...], timeout: float
+) -> Iterator[tuple[Code, type]]:
     try:
         with watchdog(timeout, lambda: None):
             code = _locate(choice.target, base, folder, files)
@@ -52,21 +95,22 @@ def resolve(
                 cls = code.load()
             if not (isinstance(cls, type) and issubclass(cls, base)):
                 raise InputError(f"{choice.name} is not a subclass of {base.__name__}")
-            settings = dict(choice.settings)
-            for key, hint in annotations(cls, choice.name, settings).items():
-                with setting(choice.name, key, value := settings[key]):
-                    if value is not None and (kind := _pluggable_kind(hint)):
-                        settings[key] = resolve(Choice.of(value), kind, folder, files, timeout)
-                    else:  # a class that is loaded anew has its settings converted anew
-                        checked = converted(value, hint)
-                        settings[key] = checked if isinstance(code, Installed) else value
-            plugin: Plugin[P] = Plugin(choice.label, code, settings)
-            plugin.build()
+            yield code, cls
     except InputError:
         raise
     except (Exception, SystemExit, Hang) as error:
         raise InputError(f"{choice.name} failed to load:\n{own_traceback(error)}") from None
-    return plugin
+
+
+def _body_settings(cls: type, label: str) -> dict[str, Any]:
+    found = class_defaults(cls)
+    for key in found:
+        if not can_set(cls, key):
+            raise InputError(
+                f"{label} sets {key!r} in its body, which its parent's constructor would replace: "
+                f"pass it on instead, as in super().__init__({key}=...)"
+            )
+    return found
 
 
 def _pluggable_kind(annotation: Any) -> Any:

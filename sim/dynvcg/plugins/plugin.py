@@ -18,6 +18,7 @@ from types import ModuleType
 from typing import Any, Generic, TypeVar
 
 import cloudpickle
+import numpy as np
 
 from dynvcg.errors import DynvcgError, InputError, did_you_mean
 from dynvcg.plugins.pickling import dumps, loads_afresh
@@ -108,6 +109,23 @@ class Plugin(Generic[T]):
     label: str
     code: Code
     settings: Mapping[str, Any]
+    attributes: tuple[str, ...] = ()  # further settings, whose values stand in the class's body
+    usual: tuple[str, ...] = ()  # the settings that only repeat their defaults
+
+    @property
+    def built_in(self) -> bool:
+        """Whether the class and all its parts are dynvcg's own."""
+        ours = isinstance(self.code, Installed) and self.code.module.startswith("dynvcg.")
+        return ours and all(p.built_in for p in self.settings.values() if isinstance(p, Plugin))
+
+    def matches(self, other: "Plugin[Any]") -> bool:
+        """Whether both are one class with the same settings, however they were written."""
+        if self.code != other.code:
+            return False
+        own, theirs = (
+            {k: v for k, v in p.settings.items() if k not in p.usual} for p in (self, other)
+        )
+        return own.keys() == theirs.keys() and all(same(own[key], theirs[key]) for key in own)
 
     def instance(self) -> "Instance[T]":
         """A new instance. A user's class, and her modules, are loaded anew for it."""
@@ -120,10 +138,11 @@ class Plugin(Generic[T]):
         with _entered(scopes):
             cls = self.code.load()
             plain = copy.deepcopy({k: v for k, v in self.settings.items() if k not in parts})
+            plain |= {key: getattr(cls, key) for key in self.attributes}
             if plain and not isinstance(self.code, Installed):  # its types are new too
                 from dynvcg.plugins.settings import annotations, converted
 
-                hints = annotations(cls, self.label, self.settings)
+                hints = annotations(cls, self.label, {**self.settings, **plain})
                 plain = {key: converted(value, hints[key]) for key, value in plain.items()}
             return Instance(cls(**plain, **{k: part.object for k, part in parts.items()}), scopes)
 
@@ -156,6 +175,16 @@ def _entered(scopes: list[Scope]) -> Iterator[None]:
         for scope in scopes:
             stack.enter_context(scope.entered())
         yield
+
+
+def same(first: Any, second: Any) -> bool:
+    """Equality of settings, which may be arrays."""
+    if isinstance(first, np.ndarray) or isinstance(second, np.ndarray):
+        return np.array_equal(first, second)
+    try:
+        return bool(first == second)
+    except ValueError:  # arrays further in
+        return False
 
 
 @cache

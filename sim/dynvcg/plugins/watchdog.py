@@ -6,11 +6,27 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from dynvcg.errors import InputError
+
 _TICKS = 4
 
 
 class Hang(BaseException):
     """Raised inside the code that hangs, past its own `except Exception`."""
+
+
+class StalledError(InputError):
+    """One call took longer than the scenario's `timeout`."""
+
+
+@contextmanager
+def watched(seconds: float) -> Iterator[None]:
+    """Limit a single call."""
+    try:
+        with watchdog(seconds, lambda: None):
+            yield
+    except Hang as hang:
+        raise StalledError(str(hang)) from None
 
 
 @contextmanager

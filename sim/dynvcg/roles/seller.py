@@ -13,6 +13,7 @@ from dynvcg.jit import kernel
 from dynvcg.mechanisms.base import Disclosure, Evidence, Mechanism, SellerView, Terms
 from dynvcg.model.market import Floats, Ints
 from dynvcg.plugins.plugin import Plugin, blame
+from dynvcg.plugins.watchdog import watched
 from dynvcg.protocol.links import Link, Reply
 from dynvcg.protocol.messages import Advance, Open, Path, Receipt, ReportRequest, Rounds
 from dynvcg.roles.calendar import Calendar, Span
@@ -34,6 +35,7 @@ class SellerBrief:
     deadline: int | None
     missing_is_zero: bool
     kernel: Floats | None  # for an offline mechanism only
+    timeout: float  # seconds for the terms of one episode
 
 
 class Seller:
@@ -47,7 +49,7 @@ class Seller:
         _, states, actions = self._shape
         self._instance = brief.mechanism.instance()
         self._mechanism = self._instance.object
-        with self._instance.entered():
+        with self._instance.entered(), watched(brief.timeout):
             self._mechanism.prepare(brief.view)
             self._calendar = Calendar(self._mechanism, brief.horizon, brief.deadline)
         self._mailbox = Mailbox(auction, brief.deadline, brief.missing_is_zero)
@@ -102,7 +104,8 @@ class Seller:
 
     def _begin_episode(self, plan: Callable[[T], Terms], knowledge: T) -> None:
         began = time.perf_counter()
-        with blame(f"In round {self._round:,}, {self}"), self._instance.entered():
+        culprit = f"In round {self._round:,}, {self}"
+        with blame(culprit), self._instance.entered(), watched(self.brief.timeout):
             self._terms = _checked(plan(knowledge), self._shape)
             self._mailbox.expect([span.stop for span in self._calendar.look_ahead()])
         self._planning += time.perf_counter() - began
