@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Mapping
 from dataclasses import replace
 from os import PathLike
@@ -82,7 +83,13 @@ def resume(
     path = Path(folder)
     if Folder(path).finished or not path.is_dir():
         checkpoints.tidy(path)
-        return load_result(path)
+        result = load_result(path)
+        if result.kind != "run" and result.summary["missing"]:
+            logging.getLogger("dynvcg").warning(
+                "This study is finished, so nothing is played again. To fill in its missing "
+                "matches, mend the cause in failures.csv and start the study anew."
+            )
+        return result
     changes = _given(
         backend=backend, window=window, address=address, bidders_per_actor=bidders_per_actor
     )

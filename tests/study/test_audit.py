@@ -1,6 +1,9 @@
+import numpy as np
+import pandas as pd
 import pytest
 
 import dynvcg
+from dynvcg.study import promises
 from helpers import run_local, two_bidders
 
 
@@ -90,3 +93,56 @@ def test_noise_gives_no_verdict():
 def test_an_unknown_bidder_is_named():
     with pytest.raises(dynvcg.InputError, match="no bidder 'steal' to audit: did you mean 'steel'"):
         audit(two_bidders(), "steal")
+
+
+def test_a_promise_with_missing_matches_does_not_hold():
+    class Crashes(dynvcg.Strategy):
+        def bid_many(self, outcomes):
+            raise ValueError("oops")
+
+    scenario = two_bidders(rounds=10_000, mechanism={"name": "fast-vcg", "price": "own-bid"})
+    options = {"rivals": ["truthful"], "replicates": 4}
+    overbid = {"name": "overbid", "factor": 1.5}
+    whole = audit(scenario, "power", strategies=[overbid], **options)
+    gapped = audit(scenario, "power", strategies=[Crashes, overbid], **options)
+    assert verdicts(whole)["truthfulness"] == "holds"
+    assert verdicts(gapped) == {**verdicts(whole), "truthfulness": "unclear"}
+    assert "2 of the matches that test it failed" in gapped.findings[2]
+
+
+@pytest.mark.parametrize(
+    ("noisy", "steady", "verdict", "quoted"),
+    [(0.5, 0.1, "broken", "steady"), (-0.2, -0.1, "unclear", "noisy"), (-9, -1, "holds", "steady")],
+)
+def test_a_sentence_quotes_the_case_that_decides_it(noisy, steady, verdict, quoted):
+    gains = np.array([noisy, steady]) + np.outer([-1, 0, 1, 0], [1, 0.001])
+    table = pd.DataFrame({"strategy": ["noisy", "steady"], "gain": gains.mean(axis=0)})
+    promise = promises.truthfulness(table.assign(bidder="b", rivals="truthful"), gains, 0, 2, 0)
+    low, high = promise.summary()["ci"]
+    assert (
+        promise.verdict == verdict == ("broken" if low > 0 else "unclear" if high > 0 else "holds")
+    )
+    assert f"{quoted} by b" in promise.sentence(1)
+    assert ("the best of" in promise.sentence(1)) == (verdict == "holds")
+
+
+def test_the_constant_grid_spans_the_drawn_markets_range():
+    scenario = two_bidders(value_range=[0, 100], mechanism="offline-vcg")
+    result = audit(scenario, "steel", strategies=["constant"], markets="random", replicates=2)
+    assert {f"constant(amount={x})" for x in (0.25, 0.75)} <= set(result.search["strategy"])
+
+
+def test_a_setting_that_is_a_list_is_no_grid():
+    class ByState(dynvcg.Strategy):
+        def __init__(self, factors: list[float], cap: float, shifts=(0, 0)):
+            self.factors, self.cap, self.shifts = np.array(factors), cap, np.array(shifts)
+
+        def bid_many(self, outcomes):
+            bids = self.factors[outcomes.state] * outcomes.value + self.shifts[outcomes.state]
+            return bids.clip(max=self.cap)
+
+    family = {"name": ByState, "factors": [0.5, 0.9], "cap": [0.2, 0.6], "shifts": [0, 0.1]}
+    result = audit(two_bidders(), "steel", strategies=[family], rivals=["truthful"], replicates=2)
+    assert set(result.search["strategy"]) == {
+        f"ByState(factors=[0.5, 0.9], cap={cap}, shifts=[0, 0.1])" for cap in (0.2, 0.4, 0.6)
+    }

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 import dynvcg
+from dynvcg.mechanisms.prices import PointPrice
 from dynvcg.study.pools import LocalPool
 from helpers import two_bidders
 
@@ -126,3 +127,18 @@ def test_a_changed_strategy_file_is_not_continued(tmp_path, monkeypatch):
     file.write_text(file.read_text() + "# changed\n")
     with pytest.raises(dynvcg.InputError, match=r"mine\.py has changed"):
         dynvcg.resume(tmp_path / "out")
+
+
+def test_resuming_a_finished_study_says_that_nothing_is_played_again(tmp_path, caplog):
+    play(Fussy, out=tmp_path)
+    assert dynvcg.resume(tmp_path).summary["missing"] > 0
+    assert "nothing is played again" in caplog.text
+
+
+def test_a_mechanism_that_keeps_hanging_stops_the_study():
+    class Stuck(PointPrice):
+        def prices(self, beliefs, plans):
+            time.sleep(600)
+
+    with pytest.raises(dynvcg.DynvcgError, match="hanging, in 10 matches"):
+        play("shade", replicates=5, overrides={"mechanism.price": Stuck, "timeout": 0.2})

@@ -3,8 +3,10 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 import dynvcg
+from dynvcg.results.wording import number
 from helpers import cli, run_local, two_bidders
 
 
@@ -54,6 +56,7 @@ def test_tables_and_numbers_of_bidders_can_vary(tmp_path):
         ({"mechanism.epsilom": [0.1]}, "did you mean 'epsilon'"),
         ({"mechanism.epsilon": [0.1, -1]}, "with mechanism.epsilon = -1"),
         ({"sweep.replicates": [1, 2]}, "changes no run"),
+        ({"description": ["a", "b"]}, "changes no run"),
         ({"seed": range(200), "rounds": range(1, 200)}, "39,800 cells"),
     ],
 )
@@ -74,3 +77,37 @@ def test_the_command_reads_values_as_people_type_them(tmp_path):
         "bidders.coal.strategy": ["truthful", "shade(factor=0.5)"],
     }
     assert len(pd.read_csv(tmp_path / "out" / "runs.csv")) == 8
+
+
+@pytest.mark.parametrize(
+    "grid", [{"bidders.coal.values.permit": [0.1, 0.9]}, {"value_range": [[0, 1], [0, 2]]}]
+)
+def test_a_key_that_random_markets_discard_is_refused(grid):
+    options = {"rounds": 200, "overrides": {"mechanism": "fast-vcg"}}
+    grid = {"seller.deadline": [10, 20], **grid}
+    with pytest.raises(dynvcg.InputError, match=f"{[*grid][1]} can't be varied.*draws the market"):
+        sweep(grid, "carbon", markets="random", **options)
+    assert len(sweep(grid, "carbon", **options).runs) == 12
+
+
+def test_the_gap_between_the_extremes_allows_for_their_choice():
+    result = sweep({"seed": range(12)}, two_bidders(rounds=400))
+    regret = result.runs.pivot(index="replicate", columns="seed", values="regret_welfare")
+    gaps = regret[regret.mean().idxmax()] - regret[regret.mean().idxmin()]
+    low, high = stats.ttest_1samp(gaps, 0).confidence_interval(1 - 0.05 / 66)
+    assert f"{number(low)} to {number(high)}, allowing for 66 pairs" in result.findings[0]
+    assert "can't tell them apart" in result.findings[0]
+    assert "apart" not in sweep({"rounds": [300, 30_000]}).findings[0]
+
+
+@pytest.mark.parametrize("fixed", [("--rounds", 500), ("--seed", 3), ("--set", "timeout=9")])
+def test_a_key_cannot_be_both_set_and_varied(fixed, tmp_path):
+    varied = ("--vary", "rounds=1e3,2e3", "--vary", "seed=1,2", "--vary", "timeout=5,6")
+    assert "both set and varied" in cli("sweep", "carbon", *fixed, *varied, cwd=tmp_path).stderr
+
+
+def test_the_terminal_heads_a_long_key_in_one_line(capsys):
+    from dynvcg.cli.study_display import show_study
+
+    show_study(sweep({"bidders.power.network.loss": [0, 0.5]}))
+    assert any(line.split()[:1] == ["network.loss"] for line in capsys.readouterr().out.split("\n"))

@@ -172,3 +172,24 @@ def test_mistakes_are_named_before_anything_is_written(tmp_path, options, messag
     with pytest.raises(dynvcg.InputError, match=message):
         play(out=tmp_path / "out", **options)
     assert not (tmp_path / "out").exists()
+
+
+def test_a_strategy_enters_once_however_it_is_written():
+    found = play(one_item(0.8, 0.6), ["shade", {"name": "shade", "factor": 0.8}, "Shade", SHADE])
+    assert set(found.standings["strategy"]) == {"truthful", "shade", HALF}
+
+
+def test_noise_is_not_reported_as_fact():
+    scenario = two_bidders(rounds=3000, mechanism="fast-vcg")
+    found = play(scenario, [{"name": "shade", "factor": 0.95}])
+    assert found.standings["tied_with"].tolist() == ["2", "1"]
+    assert "That may be chance" in found.findings[-1]
+    unclear = found.profiles.query("equilibrium == 'unclear'")
+    assert len(unclear) > 0
+    assert (unclear["high"] > 0.001).all()
+    assert f"and {len(unclear)} unclear" in found.findings[-2]
+    assert len(found.summary["equilibria"]) == (found.profiles["equilibrium"] == "yes").sum()
+
+    exact = play(one_item(0.8, 0.6), [SHADE])
+    assert "2 yes, 2 no and 0 unclear" in exact.findings[-2]
+    assert "chance" not in exact.findings[-1]

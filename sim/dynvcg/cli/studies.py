@@ -123,12 +123,11 @@ def _conduct(
 
     changes = overrides(settings, rounds=rounds)
     loaded = dynvcg.load(scenario, changes)
-    horizon = loaded.rounds if "rounds" in changes else None  # it outranks the study's own
     if written := arguments.get("strategies"):
         choices = (value for text in written for value in _values(text, "--strategy"))
         arguments["strategies"] = [_from_here(choice, loaded.folder) for choice in choices]
     with results_folder(out, f"{loaded.name}-{kind}") as folder:
-        result = getattr(dynvcg, kind)(loaded, rounds=horizon, out=folder, **arguments)
+        result = getattr(dynvcg, kind)(scenario, overrides=changes, out=folder, **arguments)
     show_result(result, as_json)
 
 

@@ -1,5 +1,7 @@
 """Studies on the terminal."""
 
+from collections.abc import Iterable
+
 from dynvcg.cli.display import show_table, show_text
 from dynvcg.results.result import Result
 
@@ -36,9 +38,18 @@ def show_study(result: Result) -> None:
     else:
         means = {name: rows.reset_index() for name, rows in tables["means"].groupby("measure")}
         table = means["regret_welfare"]
-        columns = {key.replace(".", ".\n"): table[key].astype(str) for key in summary["grid"]}
+        columns = {_short(key, summary["grid"]): table[key].astype(str) for key in summary["grid"]}
         columns |= {"welfare regret": table["mean"], "±": table["high"] - table["mean"]}
         for name in ("revenue", "worst_utility"):
             columns[name.replace("_", " ")] = means[name]["mean"]
     cells = (column.astype(object).where(column.notna(), "") for column in columns.values())
     show_table(list(columns), zip(*cells, strict=True))
+
+
+def _short(key: str, keys: Iterable[str]) -> str:
+    """The last two parts of a dotted key, or as many as tell it from the others."""
+    parts, others = key.split("."), [other.split(".") for other in keys if other != key]
+    kept = 2
+    while any(other[-kept:] == parts[-kept:] for other in others):
+        kept += 1
+    return ".".join(parts[-kept:])

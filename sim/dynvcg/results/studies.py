@@ -50,13 +50,14 @@ class TournamentResult(StudyResult):
     payoffs      the heat map, of one bidder whose rivals all play alike: strategy, rivals,
                  utility, gain, low, high (of the gain)
     profiles     most stable first: profile ("truthful | shade | ..." by seat), welfare, revenue;
-                 its best deviation as bidder, deviation, gain, low, high; equilibrium (bool)
+                 its deciding deviation as bidder, deviation, gain, low, high; equilibrium
+                 ("yes", "no" or "unclear")
     dynamics     replicator dynamics from equal shares: time, strategy, share
     matches      a row for each match and seat: match, replicate, seed, bidder, strategy, utility,
                  payment, welfare, revenue
 
     The summary adds `bidders`, `design` ("full" or "sample"), `tolerance`, `standings` (the
-    table's rows), `equilibria` (a list of {bidder: strategy}) and `population`: its last
+    table's rows), `equilibria` (each "yes", as {bidder: strategy}) and `population`: its last
     `shares` by strategy, and the `gain` that one member can still make by switching.
     """
 
@@ -86,9 +87,9 @@ class AuditResult(StudyResult):
 
     The summary adds `bidders` (those audited), `tolerance`, `deviations` (the table's rows, with
     `ci` for low and high) and `promises`. That maps `efficiency`, `rationality` and
-    `truthfulness` to a `verdict` ("holds", "broken" or "unclear"), the worst `value` (regret,
-    utility or gain), its `ci`, and the `limit` that it is held to. The first three findings are
-    about the promises, in that order.
+    `truthfulness` to a `verdict` ("holds", "broken" or "unclear"), the deciding case's `value`
+    (regret, utility or gain), its `ci`, and the `limit` that it is held to. The first three
+    findings are about the promises, in that order.
     """
 
     kind = "audit"

@@ -4,7 +4,7 @@ The search ranks deviations on a few seeds. Its winners are then measured on fre
 best of many noisy figures is too high.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import NamedTuple
@@ -16,15 +16,17 @@ from dynvcg.engine.prepare import prepare
 from dynvcg.errors import InputError, did_you_mean
 from dynvcg.model.market import Floats
 from dynvcg.plugins.base import Choice
-from dynvcg.plugins.catalogue import built_ins
+from dynvcg.plugins.catalogue import built_ins, list_settings
+from dynvcg.plugins.plugin import blame
 from dynvcg.results.studies import AuditResult
+from dynvcg.results.wording import listed
 from dynvcg.scenario.scenario import Scenario
 from dynvcg.strategies.base import Strategy, can_report
 from dynvcg.study import promises
 from dynvcg.study.games import switch
-from dynvcg.study.matches import Match, deal, measure, utilities
+from dynvcg.study.matches import Failure, Match, deal, measure, utilities
 from dynvcg.study.referee import Referee
-from dynvcg.study.reporting import listing, match_table
+from dynvcg.study.reporting import match_table
 from dynvcg.study.search import USUAL, Family
 from dynvcg.study.settings import AuditSettings, check_size
 from dynvcg.study.statistics import estimate, mean
@@ -70,8 +72,13 @@ class Audit(Study):
 
         known = built_ins(Strategy)
         usual = [c for c in USUAL if not mechanism.offline or can_report(known[c.name]())]
-        top = setup.model.auction.value_range[1]
-        self.families = [Family.of(choice, top) for choice in settings.strategies or usual]
+        top = self.market(scenario, scenario.seed).auction.value_range[1]
+        where = scenario.folder, scenario.files, scenario.timeout
+        with blame(f"{self.source}: audit.strategies"):
+            self.families = [
+                Family.of(choice, top, list_settings(choice, Strategy, *where))
+                for choice in settings.strategies or usual
+            ]
         tries = sum(family.size for family in self.families) * settings.search_replicates
         tries += (min(self.finalists, len(self.families)) + 1) * settings.replicates
         check_size(scenario, tries * len(self.cases), "bidders, strategies or replicates")
@@ -110,32 +117,43 @@ class Audit(Study):
 
     def conduct(self, referee: Referee) -> Found:
         tried = {case: list(self.candidates) for case in self.cases}
-        self._play(referee, tried, self.trial, "matches of the search")
+        referee.play(self._duels(tried, self.trial), "matches of the search")
         for case, candidates in tried.items():
             leaders = self._leaders(referee, case, candidates)
             candidates += [near for leader in leaders for near in leader.nearby]
-        self._play(referee, tried, self.trial, "matches near the search's best")
+        searched = self._duels(tried, self.trial)
+        referee.play(searched, "matches near the search's best")
         winners = {case: self._leaders(referee, case, tried[case]) for case in self.cases}
         honest = [Match(*replicate, (_TRUTHFUL,) * len(self.bidders)) for replicate in self.fresh]
-        self._play(referee, winners, self.fresh, "matches on fresh seeds", honest)
+        finals = self._duels(winners, self.fresh)
+        referee.play([*honest, *finals], "matches on fresh seeds")
         require_results(referee, any(winners.values()))
 
         efficiency = self._efficiency(referee.scores(honest))
         rationality, earned = self._rationality(referee)
         search = self._search(referee, tried)
         deviations, gains = self._deviations(referee, winners)
+        truthful = self._duels({case: [] for case in self.cases}, self.fresh)
+        missing = [
+            sum(isinstance(referee.result(match), Failure) for match in set(matches))
+            for matches in (honest, truthful, searched + finals)
+        ]
         found = {
-            "efficiency": promises.efficiency(efficiency, self.allowance),
-            "rationality": promises.rationality(rationality, earned, self.tolerance),
-            "truthfulness": promises.truthfulness(deviations, gains, self.tolerance, len(search)),
+            "efficiency": promises.efficiency(efficiency, self.allowance, missing[0]),
+            "rationality": promises.rationality(rationality, earned, self.tolerance, missing[1]),
+            "truthfulness": promises.truthfulness(
+                deviations, gains, self.tolerance, len(search), missing[2]
+            ),
         }
+        rationality = _sorted(rationality, "utility", rising=True)
+        deviations = _sorted(deviations, "gain", rising=False)
         findings = [promise.sentence(self.heading["rounds"]) for promise in found.values()]
         negative = any(venue.setup.model.rewards.min() < 0 for venue in self.plan.venues)
         if negative and found["rationality"].verdict != "holds":
             findings.append("VCG promises individual rationality only where no value is negative.")
         audited = [self.bidders[seat] for seat in self.seats]
         if len(audited) < len(self.bidders):
-            findings.append(f"Of {len(self.bidders):,} bidders, this covers {listing(audited, 6)}.")
+            findings.append(f"Of {len(self.bidders):,} bidders, this covers {listed(audited, 6)}.")
         matches = match_table(referee, [seed for _, seed in (*self.fresh, *self.trial)])
         in_search = matches["replicate"] >= len(self.fresh)
         matches.insert(1, "stage", np.where(in_search, "search", "fresh"))
@@ -160,19 +178,16 @@ class Audit(Study):
         profile = switch(self.rivals[case.rivals], case.seat, entrant)
         return [Match(*replicate, profile) for replicate in replicates]
 
-    def _play(
-        self,
-        referee: Referee,
-        candidates: dict[Case, list[Candidate]],
-        replicates: Replicates,
-        unit: str,
-        more: Iterable[Match] = (),
-    ) -> None:
-        matches = list(more)
-        for case, own in candidates.items():
-            for entrant in (_TRUTHFUL, *(candidate.entrant for candidate in own)):
-                matches += self._matches(case, entrant, replicates)
-        referee.play(matches, unit)
+    def _duels(
+        self, candidates: dict[Case, list[Candidate]], replicates: Replicates
+    ) -> list[Match]:
+        """Each case's matches, with her truthful and with her playing each candidate."""
+        return [
+            match
+            for case, own in candidates.items()
+            for entrant in (_TRUTHFUL, *(candidate.entrant for candidate in own))
+            for match in self._matches(case, entrant, replicates)
+        ]
 
     def _effect(
         self, referee: Referee, case: Case, entrant: int, replicates: Replicates
@@ -224,7 +239,7 @@ class Audit(Study):
             search_gain=table["gain"],
             changes_allocation=mean(moved),
         )
-        return _sorted(table, "gain", rising=False), gains
+        return table, gains
 
     def _rationality(self, referee: Referee) -> tuple[pd.DataFrame, Floats]:
         earned = np.column_stack(
@@ -236,7 +251,7 @@ class Audit(Study):
         utility, low, high = estimate(earned)
         rows = [(self.bidders[seat], rivals) for seat, rivals in self.cases]
         table = pd.DataFrame(rows, columns=["bidder", "rivals"])
-        return _sorted(table.assign(utility=utility, low=low, high=high), "utility", True), earned
+        return table.assign(utility=utility, low=low, high=high), earned
 
     def _efficiency(self, scores: Floats) -> pd.DataFrame:
         return pd.DataFrame(

@@ -9,11 +9,9 @@ from contextlib import contextmanager
 from typing import Any
 
 from dynvcg.errors import StrategyError
-from dynvcg.plugins.plugin import Installed, Plugin
 from dynvcg.plugins.watchdog import Hang
 from dynvcg.protocol.messages import Message
 from dynvcg.roles.bidder import Bidder
-from dynvcg.strategies.base import Strategy
 
 _GRACE = 5.0  # seconds for an interrupt to take effect
 _LOADING = 60.0  # seconds: a process's first bidder may have kernels to compile
@@ -21,10 +19,6 @@ _LOADING = 60.0  # seconds: a process's first bidder may have kernels to compile
 
 class OverrunError(StrategyError):
     """A strategy hung in one call, or used up its time for the match."""
-
-
-def is_built_in(strategy: Plugin[Strategy]) -> bool:
-    return isinstance(strategy.code, Installed) and strategy.code.module in Strategy.homes
 
 
 class TimedBidder:

@@ -18,9 +18,10 @@ from dynvcg.errors import DynvcgError, RoleLostError, StrategyError
 from dynvcg.mechanisms.offline import Solution
 from dynvcg.model.market import Floats
 from dynvcg.plugins.plugin import Plugin
+from dynvcg.plugins.watchdog import StalledError
 from dynvcg.results.scorecard import Scorecard
 from dynvcg.strategies.base import Strategy
-from dynvcg.study.limits import OverrunError, TimedBidder, is_built_in
+from dynvcg.study.limits import OverrunError, TimedBidder
 
 # A score is one vector: these, then each seat's utility, then each seat's payment.
 MEASURES = (
@@ -73,7 +74,7 @@ class Plan:
     def enter(self, strategy: Plugin[Strategy]) -> int:
         """The strategy's number, which it keeps if it has one."""
         for number, entrant in enumerate(self.entrants):
-            if (entrant.label, entrant.code) == (strategy.label, strategy.code):
+            if entrant.matches(strategy):
                 return number
         self.entrants.append(strategy)
         return len(self.entrants) - 1
@@ -129,7 +130,7 @@ def _score(plan: Plan, match: Match, options: Options, expendable: bool) -> Floa
     cast = new_cast(setup, options)
     makers: dict[str, Any] = cast.bidders
     for (name, make), player in zip(makers.items(), setup.players, strict=True):
-        if not is_built_in(player.strategy):
+        if not player.strategy.built_in:
             makers[name] = partial(TimedBidder, make, name, plan.time_limit, expendable)
     card = Scorecard(setup.model, plan.venues[match.venue].benchmark, {})
     with import_module(BACKENDS[options.backend]).open_stage(cast, options) as stage:
@@ -146,7 +147,7 @@ def _failure(plan: Plan, match: Match, error: DynvcgError) -> Failure:
     # The rounds that a message names depend on the frames, whose size follows the clock.
     cause = re.sub(r"^In rounds? .*?, the strategy ", "", str(error).splitlines()[-1])
     if not isinstance(error, StrategyError):
-        return Failure(cause, details=str(error))
+        return Failure(cause, details=str(error), costly=isinstance(error, StalledError))
     seat = plan.venues[match.venue].setup.model.auction.bidders.index(error.bidder)
     culprit = match.entrants[seat]
     cause = cause.removeprefix(f"{plan.entrants[culprit].label} of bidder {error.bidder!r} ")

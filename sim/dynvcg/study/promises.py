@@ -1,8 +1,4 @@
-"""An audit's verdicts, a sentence for each promise.
-
-A promise is *broken* when some case is past its limit with 95% confidence, allowing for the
-number of cases (Bonferroni). It *holds* when every case's own 95% interval is within the limit.
-"""
+"""An audit's verdicts, a sentence for each promise, with the case that decides it."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -11,62 +7,84 @@ import numpy as np
 import pandas as pd
 
 from dynvcg.model.market import Floats
-from dynvcg.study.reporting import figure, interval
-from dynvcg.study.statistics import LEVEL, estimate
+from dynvcg.results.wording import counted, number
+from dynvcg.study.reporting import interval
+from dynvcg.study.statistics import estimate, judge, mean
+
+_VERDICTS = {"yes": "holds", "no": "broken", "unclear": "unclear"}
 
 
 @dataclass(frozen=True)
 class Promise:
     name: str
-    excess: Floats  # [replicates, cases]: by how much each is past the limit
+    verdict: str
     limit: float
-    worst: tuple[float, ...]  # that case's mean and interval
+    figures: tuple[float, ...]  # the deciding case's mean and interval
     fact: str  # the same in words
-
-    @property
-    def verdict(self) -> str:
-        if (estimate(self.excess, LEVEL / self.excess.shape[1]).low > 0).any():
-            return "broken"
-        return "holds" if (estimate(self.excess).high <= 0).all() else "unclear"
+    doubt: str  # why the verdict is unclear, if it is
 
     def summary(self) -> dict[str, Any]:
-        value, *ci = self.worst
+        value, *ci = self.figures
         return {"verdict": self.verdict, "value": value, "ci": ci, "limit": self.limit}
 
     def sentence(self, rounds: int) -> str:
-        is_it, more = "holds" if self.verdict == "holds" else f"is {self.verdict}", ""
-        if self.verdict == "unclear":
-            complete = np.isfinite(self.excess).all()
-            more = "; it takes more replicates to tell" if complete else "; matches are missing"
+        is_it = "holds" if self.verdict == "holds" else f"is {self.verdict}"
         return (
             f"{self.name} {is_it} at {rounds:,} rounds: {self.fact} "
-            f"({interval(*self.worst[1:])}; limit {figure(self.limit)}){more}."
+            f"({interval(*self.figures[1:])}; limit {number(self.limit)}){self.doubt}."
         )
 
 
-def efficiency(table: pd.DataFrame, limit: float) -> Promise:
+def efficiency(table: pd.DataFrame, limit: float, missing: int) -> Promise:
     regret, optimum = table["regret"].to_numpy(), table["offline_welfare"].mean()
-    worst = tuple(map(float, estimate(regret)))
-    share = f", or {worst[0] / optimum:z.1%} of offline VCG's welfare" if optimum > 0 else ""
-    fact = f"with all bidders truthful, welfare regret is {figure(worst[0])} a round{share}"
-    return Promise("Efficiency", regret[:, None] - limit, limit, worst, fact)
+    lost = float(mean(regret))
+    share = f", or {lost / optimum:z.1%} of offline VCG's welfare" if optimum > 0 else ""
+    fact = f"with all bidders truthful, welfare regret is {number(lost)} a round{share}"
+    return _promise("Efficiency", regret[:, None], limit, [fact], missing)
 
 
-def rationality(table: pd.DataFrame, utilities: Floats, tolerance: float) -> Promise:
-    row = table.iloc[0]
-    fact = f"the worst-off truthful bidder, {_who(row)}, earns {figure(row['utility'])} a round"
-    worst = row["utility"], row["low"], row["high"]
-    return Promise("Individual rationality", -utilities - tolerance, -tolerance, worst, fact)
+def rationality(table: pd.DataFrame, utilities: Floats, tolerance: float, missing: int) -> Promise:
+    """The table has a row for each column of `utilities`."""
+    facts = [
+        f"{'the worst-off' if row['utility'] == table['utility'].min() else 'one'} truthful "
+        f"bidder, {_who(row)}, earns {number(row['utility'])} a round"
+        for _, row in table.iterrows()
+    ]
+    return _promise("Individual rationality", utilities, -tolerance, facts, missing, sign=-1)
 
 
-def truthfulness(table: pd.DataFrame, gains: Floats, tolerance: float, tried: int) -> Promise:
-    row = table.iloc[0]
-    fact = (
-        f"the best of {tried:,} deviations tried, {row['strategy']} by {_who(row)}, gains "
-        f"{figure(row['gain'])} a round on fresh seeds"
-    )
-    worst = row["gain"], row["low"], row["high"]
-    return Promise("Truthfulness", gains - tolerance, tolerance, worst, fact)
+def truthfulness(
+    table: pd.DataFrame, gains: Floats, tolerance: float, tried: int, missing: int
+) -> Promise:
+    """The table has a row for each column of `gains`."""
+    facts = [
+        f"{'the best' if row['gain'] == table['gain'].max() else 'one'} of "
+        f"{counted(tried, 'deviation')} tried, {row['strategy']} by {_who(row)}, gains "
+        f"{number(row['gain'])} a round on fresh seeds"
+        for _, row in table.iterrows()
+    ]
+    return _promise("Truthfulness", gains, tolerance, facts, missing)
+
+
+def _promise(
+    name: str, samples: Floats, limit: float, facts: list[str], missing: int, sign: int = 1
+) -> Promise:
+    """From [replicates, cases]. With a `sign` of -1 the limit is a least value."""
+    answer, deciding = judge(excess := sign * (samples - limit))
+    if answer == "yes" and missing:
+        answer = "unclear"
+    cases = np.flatnonzero(deciding)
+    case = cases[np.nan_to_num(mean(excess)[cases], nan=-np.inf).argmax()]
+    if answer != "unclear":
+        doubt = ""
+    elif missing:
+        doubt = f"; {missing:,} of the matches that test it failed, and may hide a breach"
+    elif estimate(excess[:, case]).low > 0:
+        doubt = f"; among {len(facts):,} cases that may be chance, so add replicates"
+    else:
+        doubt = "; it takes more replicates to tell"
+    figures = tuple(map(float, estimate(samples[:, case])))
+    return Promise(name, _VERDICTS[answer], limit, figures, facts[case], doubt)
 
 
 def _who(row: "pd.Series[Any]") -> str:

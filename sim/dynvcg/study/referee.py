@@ -15,7 +15,6 @@ from dynvcg.engine.progress import progress_bar
 from dynvcg.errors import DynvcgError
 from dynvcg.model.market import Floats
 from dynvcg.study import journal
-from dynvcg.study.limits import is_built_in
 from dynvcg.study.matches import MEASURES, Failure, Match, Plan, Played
 from dynvcg.study.pools import Pool
 
@@ -111,7 +110,7 @@ class Referee:
         self._deaths[match] = self._deaths.get(match, 0) + 1
         if self._deaths[match] < ATTEMPTS:
             return None
-        suspects = {e for e in match.entrants if not is_built_in(self.plan.entrants[e])}
+        suspects = {e for e in match.entrants if not self.plan.entrants[e].built_in}
         culprit = suspects.pop() if len(suspects) == 1 else None
         cause = f"the process died {ATTEMPTS} times: a crash, too little memory or a hang"
         return Failure(cause, culprit, costly=True)
@@ -125,7 +124,10 @@ class Referee:
             log.warning("%s failed; the others go on. %s", who, failure.details or failure.cause)
         self._strikes[culprit] += failure.costly
         if culprit is None and self._strikes[None] == MYSTERIES:
-            raise DynvcgError(f"Workers keep dying. For {MYSTERIES} matches now, {failure.cause}.")
+            raise DynvcgError(
+                f"Workers keep dying or hanging, in {MYSTERIES} matches now. "
+                f"The last: {failure.cause}."
+            )
         if culprit is not None and failure.costly and self._strikes[culprit] == STRIKES:
             cause = f"withdrawn after {STRIKES} matches like this: {failure.cause}"
             self._withdrawn[culprit] = Failure(cause, culprit)

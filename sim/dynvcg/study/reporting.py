@@ -1,12 +1,13 @@
 """Tables and wording that all studies use."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from dynvcg.results.wording import number
 from dynvcg.study.matches import Failure, Match, Plan, measure, payments, utilities
 from dynvcg.study.referee import Referee
 
@@ -57,22 +58,10 @@ def failure_findings(failures: pd.DataFrame, matches: int) -> list[str]:
     ]
 
 
-def figure(value: Any) -> str:
-    """Three significant digits, with no exponent."""
-    return np.format_float_positional(value + 0.0, 3, unique=False, fractional=False, trim="-")
-
-
 def interval(low: Any, high: Any) -> str:
     if math.isnan(low):
-        return "no interval from one replicate"
-    return f"95% interval {figure(low)} to {figure(high)}"
-
-
-def listing(names: Iterable[str], most: int = 5) -> str:
-    *first, last = names
-    if len(first) >= most:
-        first, last = first[: most - 1], f"{len(first) - most + 2:,} more"
-    return f"{', '.join(first)} and {last}" if first else last
+        return "no interval from so few replicates"
+    return f"95% interval {number(low)} to {number(high)}"
 
 
 def jsonable(node: Any) -> Any:

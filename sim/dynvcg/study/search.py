@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,13 +26,14 @@ class Family:
     grid: Mapping[str, list[float]]  # each in rising order
 
     @classmethod
-    def of(cls, choice: Choice, top: float) -> "Family":
-        """A list of numbers is a grid. A built-in name alone has a grid of its own."""
+    def of(cls, choice: Choice, top: float, lists: Collection[str] = ()) -> "Family":
+        """A list of numbers is a grid, unless its key is in `lists`. A built-in name alone has a
+        grid of its own."""
         if not choice.settings and isinstance(choice.target, str):
             unit, usual = top if choice.target == "constant" else 1, _GRIDS.get(choice.target, {})
             return cls(choice, {key: [unit * v for v in values] for key, values in usual.items()})
-        grid = {key: sorted(set(v)) for key, v in choice.settings.items() if _is_numbers(v)}
-        return cls(choice, grid)
+        varied = {k: v for k, v in choice.settings.items() if _is_numbers(v) and k not in lists}
+        return cls(choice, {key: sorted(set(values)) for key, values in varied.items()})
 
     @property
     def size(self) -> int:

@@ -92,6 +92,9 @@ def read(
         place = ".".join(map(str, (kind, *error["loc"])))
         cause = error["msg"].removeprefix("Value error, ").removeprefix("Input ")
         raise InputError(f"{scenario.source}: {place}: {cause}") from None
+    fixed = {key for key in changes if not key.startswith(f"{kind}.")}
+    if isinstance(settings, SweepSettings) and (both := fixed & settings.grid.keys()):
+        raise InputError(f"{scenario.source}: {min(both)} is both set and varied: drop one")
     return load(scenario, {"rounds": settings.rounds} if settings.rounds else None), settings
 
 

@@ -13,7 +13,7 @@ from dynvcg.study.games import Profile
 from dynvcg.study.lineups import Lineups
 from dynvcg.study.matches import Match, measure, utilities
 from dynvcg.study.referee import Referee
-from dynvcg.study.statistics import LEVEL, estimate, holm, mean, p_values
+from dynvcg.study.statistics import LEVEL, estimate, holm, judge, mean, p_values
 
 _EFFECTS = ("utility", "gain", "welfare_effect", "revenue_effect")
 
@@ -72,14 +72,19 @@ class Field:
         return self._grid(mean(self.by_rivals, axis=2).transpose(1, 2, 0, 3), "rivals", self.labels)
 
     def profiles(self, tolerance: float) -> tuple[pd.DataFrame, list[Profile]]:
-        """Each examined profile's best deviation, and the profiles where it gains too little."""
+        """Whether each examined profile is an equilibrium, with the best of the deviations that
+        decide it; and the profiles that are."""
         scores, rows, stable = _ByProfile(self), [], []
         for profile in self.lineups.examined():
             table = games.deviations(scores, profile, self.lineups.k)
-            seat, strategy = games.best_deviation(mean(table), profile)
-            gain, low, high = map(
-                float, estimate(table[:, seat, strategy] - table[:, seat, profile[seat]])
-            )
+            seats = np.arange(len(profile))
+            gains = table - table[:, seats, profile][..., None]
+            switches = np.arange(self.lineups.k) != np.array(profile)[:, None]
+            answer, deciding = judge(gains[:, switches] - tolerance)
+            means = mean(gains)
+            means[switches] = np.where(deciding, means[switches], -np.inf)
+            seat, strategy = games.best_deviation(means, profile)
+            gain, low, high = map(float, estimate(gains[:, seat, strategy]))
             played = self.scores(profile)
             rows.append(
                 {
@@ -90,10 +95,10 @@ class Field:
                     "gain": gain,
                     "low": low,
                     "high": high,
-                    "equilibrium": gain <= tolerance,
+                    "equilibrium": answer,
                 }
             )
-            if gain <= tolerance:
+            if answer == "yes":
                 stable.append((gain, profile))
         frame = pd.DataFrame(rows).sort_values("gain", kind="stable", ignore_index=True)
         return frame, [profile for _, profile in sorted(stable)]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
-from dynvcg.model.market import Floats, Ints
+from dynvcg.model.market import Bools, Floats, Ints
 
 LEVEL = 0.05
 
@@ -28,6 +28,18 @@ def estimate(samples: Floats, level: float = LEVEL) -> Estimate:
     centre, error, freedom = _moments(samples)
     half = stdtrit(freedom, 1 - level / 2) * error
     return Estimate(centre, centre - half, centre + half)
+
+
+def judge(excess: Floats) -> tuple[str, Bools]:
+    """Whether no case of [replicates, cases] is above 0, and which cases decide that.
+
+    "no" needs some case above 0 after Bonferroni's correction. "yes" needs every case's own
+    interval at or below 0, and no gaps. Otherwise it is "unclear".
+    """
+    if (above := estimate(excess, LEVEL / max(excess.shape[1], 1)).low > 0).any():
+        return "no", above
+    doubtful = ~(estimate(excess).high <= 0) | np.isnan(excess).any(axis=0)
+    return ("unclear", doubtful) if doubtful.any() else ("yes", ~doubtful)
 
 
 def p_values(samples: Floats) -> Floats:

@@ -56,11 +56,16 @@ class Study(ABC):
     def conduct(self, referee: Referee) -> Found:
         """Have the matches played, and say what they show."""
 
+    def market(self, scenario: Scenario, seed: int) -> Model:
+        """The market of the replicate with this seed."""
+        own = self.markets == "own"
+        return scenario.model if own else _random_market(scenario, self.markets, seed)
+
     def venues(self, scenario: Scenario, setup: Setup, seeds: list[int]) -> list[int]:
         """Add the market of each replicate to the plan."""
         if self.markets == "own":
             return [self._venue(setup, scenario.source)] * len(seeds)
-        models = (_random_market(scenario, self.markets, seed) for seed in seeds)
+        models = (self.market(scenario, seed) for seed in seeds)
         return [self._venue(prepare(replace(scenario, model=m)), scenario.source) for m in models]
 
     def enter(self, scenario: Scenario, setup: Setup, choice: Choice, place: str) -> int:

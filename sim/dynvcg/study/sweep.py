@@ -1,11 +1,13 @@
 """What changes with a setting? Every cell of a grid of scenario keys, on the same seeds."""
 
+import hashlib
 import itertools
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
+import cloudpickle
 import numpy as np
 import pandas as pd
 
@@ -14,16 +16,18 @@ from dynvcg.errors import InputError
 from dynvcg.model.market import Floats
 from dynvcg.plugins.base import Choice
 from dynvcg.results.studies import SweepResult
+from dynvcg.results.wording import number
 from dynvcg.scenario.loading import load
 from dynvcg.scenario.scenario import Scenario
 from dynvcg.study.matches import Match, deal, measure, payments, utilities
 from dynvcg.study.referee import Referee
-from dynvcg.study.reporting import figure, interval
+from dynvcg.study.reporting import interval
 from dynvcg.study.settings import SweepSettings, check_size
-from dynvcg.study.statistics import estimate, mean
+from dynvcg.study.statistics import LEVEL, estimate, mean
 from dynvcg.study.study import Found, Study, require_results
 
 MAX_CELLS = 10_000
+_ALIKE = ", but these replicates can't tell them apart"
 _REGRETS = ("regret_welfare", "regret_seller", "regret_bidders")
 MEASURES = (
     *("welfare", "revenue", "seller_utility", "bidders_utility", "worst_utility"),
@@ -56,6 +60,23 @@ class Sweep(Study):
             # A whole table is set before the keys inside it, which it would otherwise erase.
             changes = sorted(zip(self.grid, values, strict=True), key=lambda kv: kv[0].count("."))
             self.matches.append(self._cell(load(named, dict(changes)), settings.replicates))
+        self._require_effects()
+
+    def _require_effects(self) -> None:
+        """Refuse a key whose values all give the same runs, as it would seem not to matter."""
+        digests = []
+        for matches in self.matches:
+            digest = hashlib.sha256()
+            for venue in dict.fromkeys(match.venue for match in matches):
+                digest.update(cloudpickle.dumps(self.plan.venues[venue].setup))
+            digests.append(digest.hexdigest())
+        cells = np.reshape(digests, [len(levels) for levels in self.grid.values()])
+        for axis, (key, levels) in enumerate(self.grid.items()):
+            if len(levels) > 1 and (cells == cells.take([0], axis)).all():
+                drawn = f", as markets = {self.markets!r} draws the market" * (
+                    self.markets != "own"
+                )
+                raise InputError(f"{self.source}: {key} can't be varied: it changes no run{drawn}")
 
     def _levels(self, key: str, values: list[Any]) -> list[Any]:
         """The values as the tables show them: numbers, if all are."""
@@ -128,14 +149,20 @@ class Sweep(Study):
                 continue
             best, worst = int(np.nanargmin(means)), int(np.nanargmax(means))
             if best == worst:
-                yield f"Welfare regret is {figure(means[best])} a round at every {key} played."
+                yield f"Welfare regret is {number(means[best])} a round at every {key} played."
                 continue
-            gap, low, high = estimate(by_level[:, worst] - by_level[:, best])
+            # The two were picked for their gap, so its interval must hold for all pairs at once.
+            pairs = math.comb(int(np.isfinite(means).sum()), 2)
+            gap, low, high = estimate(by_level[:, worst] - by_level[:, best], LEVEL / pairs)
+            allowing = f", allowing for {pairs:,} pairs" * (pairs > 1 and not np.isnan(low))
+            ends = (
+                f"lowest with {key} = {_text(levels[best])} ({number(means[best])}) and highest "
+                f"with {_text(levels[worst])} ({number(means[worst])})"
+            )
             yield (
                 f"Welfare regret a round{', averaged over the other keys,' * (len(self.grid) > 1)} "
-                f"is lowest with {key} = {_text(levels[best])} ({figure(means[best])}) and highest "
-                f"with {_text(levels[worst])} ({figure(means[worst])}): a gap of {figure(gap)} "
-                f"({interval(low, high)})."
+                f"is {ends}{'' if low > 0 else _ALIKE}: a gap of {number(float(gap))} "
+                f"({interval(low, high)}{allowing})."
             )
 
 

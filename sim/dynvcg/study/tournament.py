@@ -10,11 +10,12 @@ from dynvcg.engine.prepare import prepare
 from dynvcg.errors import InputError
 from dynvcg.plugins.base import Choice
 from dynvcg.results.studies import TournamentResult
+from dynvcg.results.wording import listed, number
 from dynvcg.scenario.scenario import Scenario
 from dynvcg.study.lineups import Lineups
 from dynvcg.study.matches import Failure, deal
 from dynvcg.study.referee import Referee
-from dynvcg.study.reporting import figure, interval, listing, match_table
+from dynvcg.study.reporting import interval, match_table
 from dynvcg.study.settings import TournamentSettings, check_size
 from dynvcg.study.standings import Field, ties
 from dynvcg.study.study import Found, Study, require_results
@@ -78,7 +79,7 @@ class Tournament(Study):
             summary["findings"] = [
                 *_ranking(ranked, tied, field.labels[0]),
                 *_stability(field, profiles, self.tolerance),
-                *_population(population, self.tolerance),
+                *_population(population, self.tolerance, list(ranked["strategy"]), tied),
             ]
         return summary, {
             "standings": standings,
@@ -105,7 +106,7 @@ class Tournament(Study):
 def _ranking(ranked: pd.DataFrame, tied: list[list[int]], truthful: str) -> Iterator[str]:
     labels = list(ranked["strategy"])
     best = ranked[ranked["strategy"] != truthful].iloc[0]
-    gain = f"{figure(best['gain'])} a round ({interval(best['gain_low'], best['gain_high'])})"
+    gain = f"{number(best['gain'])} a round ({interval(best['gain_low'], best['gain_high'])})"
     if labels[0] == truthful:
         yield f"Truthful bidding ranks first. A switch to the runner-up, {labels[1]}, gains {gain}."
     else:
@@ -119,29 +120,39 @@ def _ranking(ranked: pd.DataFrame, tied: list[list[int]], truthful: str) -> Iter
     if worst["welfare_effect_high"] < 0:
         yield (
             f"{worst['strategy']} costs the market most: one bidder who adopts it changes welfare "
-            f"by {figure(worst['welfare_effect'])} and revenue by "
-            f"{figure(worst['revenue_effect'])} a round."
+            f"by {number(worst['welfare_effect'])} and revenue by "
+            f"{number(worst['revenue_effect'])} a round."
         )
 
 
 def _stability(field: Field, profiles: pd.DataFrame, tolerance: float) -> Iterator[str]:
     honest = " | ".join(field.labels[:1] * len(field.bidders))
     row = profiles[profiles["profile"] == honest].iloc[0]
-    if row["equilibrium"]:
-        is_it = "is" if row["high"] <= tolerance else "seems to be"
-    else:
-        is_it = "is not" if row["low"] > tolerance else "may not be"
+    is_it = {"yes": "is", "no": "is not", "unclear": "may or may not be"}[row["equilibrium"]]
+    if len(field.entrants) < len(field.referee.plan.entrants):
+        is_it += ", among the strategies that finished,"
     yield (
-        f"Truthful bidding by all {is_it} an equilibrium, to within {figure(tolerance)} a round: "
-        f"the best deviation, {row['deviation']} by {row['bidder']}, gains {figure(row['gain'])} "
-        f"({interval(row['low'], row['high'])})."
+        f"Truthful bidding by all {is_it} an equilibrium, to within {number(tolerance)} a round: "
+        f"the deciding deviation, {row['deviation']} by {row['bidder']}, gains "
+        f"{number(row['gain'])} ({interval(row['low'], row['high'])})."
     )
     among = "profiles" if field.lineups.full else "profiles in which all play alike"
-    yield f"Approximate equilibria: {profiles['equilibrium'].sum():,} of {len(profiles):,} {among}."
+    counts = Counter(profiles["equilibrium"])
+    yield (
+        f"Approximate equilibria among the {len(profiles):,} {among}: {counts['yes']:,} yes, "
+        f"{counts['no']:,} no and {counts['unclear']:,} unclear."
+    )
 
 
-def _population(population: dict[str, Any], tolerance: float) -> Iterator[str]:
+def _population(
+    population: dict[str, Any], tolerance: float, ranked: list[str], tied: list[list[int]]
+) -> Iterator[str]:
     shares = sorted(population["shares"].items(), key=lambda item: -item[1])
     if left := [f"{share:.0%} {label}" for label, share in shares if share >= 0.005]:
         moving = ", and is still moving" * (population["gain"] > tolerance)
-        yield f"A population that copies what pays ends as {listing(left)}{moving}."
+        leader, doubt = shares[0][0], ""
+        if rivals := [ranked[rank - 1] for rank in tied[ranked.index(leader)]]:
+            doubt = (
+                f" That may be chance: these replicates can't tell {leader} from {listed(rivals)}."
+            )
+        yield f"A population that copies what pays ends as {listed(left, 5)}{moving}.{doubt}"

@@ -203,7 +203,8 @@ class HeatMap(Rows):
         self.cells, self.columns = self.cells[:MAX_ROWS, :MAX_ROWS], self.columns[:MAX_ROWS]
         self.top = (np.nanmax(abs(self.cells), initial=0) or 1) if self.signed else 1
         if self.signed:
-            self.caption += f" The darkest blue is {number(self.top)}, and red is below zero."
+            darkest = max(self.cells[np.isfinite(self.cells)], key=abs, default=0.0)
+            self.caption += f" Red is a loss and blue a gain; the darkest is {number(darkest)}."
 
     def room(self) -> Room:
         height, left, _ = super().room()

@@ -56,7 +56,11 @@ def tournament_page(result: Result) -> Page:
         charts,
         _table("Standings", standings[shown].astype({"rank": "Int64"})),
         _table("Gain by seat", tables["seats"].sort_values("gain", ascending=False, kind="stable")),
-        _table("Profiles", tables["profiles"], "Most stable first, each with its best deviation."),
+        _table(
+            "Profiles",
+            tables["profiles"],
+            "Most stable first, each with the deviation that decides it.",
+        ),
     )
 
 
@@ -141,12 +145,14 @@ def audit_page(result: Result) -> Page:
             [name, found["verdict"], found["value"], *(found["ci"] or [None] * 2), found["limit"]]
             for name, found in promises.items()
         ],
-        columns=["promise", "verdict", "worst case", "low", "high", "limit"],
-    ).astype(dict.fromkeys(("worst case", "low", "high", "limit"), float))
+        columns=["promise", "verdict", "deciding case", "low", "high", "limit"],
+    ).astype(dict.fromkeys(("deciding case", "low", "high", "limit"), float))
     return _page(
         result,
         charts,
-        Table("Promises", verdicts, "The worst case is a regret, a utility and a gain, in turn."),
+        Table(
+            "Promises", verdicts, "The deciding case is a regret, a utility and a gain, in turn."
+        ),
         _table("Deviations", deviations.drop(columns="family")),
         _table("Truthful bidders", rationality),
     )
