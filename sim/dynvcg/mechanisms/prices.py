@@ -80,16 +80,17 @@ class PointPrice(Externality):
 class ShrunkPrice(Externality):
     """`point`, less the winner's curse: the best of many rivals' noisy means is too high.
 
-    A mean above the middle of its interval moves 1 − `few` / n of the way down to it.
+    A mean above the middle of its interval moves 1 − (`few` / n)² of the way down to it.
     """
 
     name = "shrunk"
-    few: NonNegative = 3.0  # up to this many bidders, it is `point`
+    few: NonNegative = 16.0  # up to this many bidders, it is `point`
 
     def prices(self, beliefs: Beliefs, plans: Plans) -> Floats:
         low, means, high = beliefs.rewards
         if len(means) > self.few:
-            means = means - (1 - self.few / len(means)) * np.maximum(means - (low + high) / 2, 0)
+            share = 1 - (self.few / len(means)) ** 2
+            means = means - share * np.maximum(means - (low + high) / 2, 0)
         return self.charge(beliefs, occupancy(beliefs.kernel.point, plans.policies), means, means)
 
 
