@@ -131,10 +131,13 @@ def _stability(field: Field, profiles: pd.DataFrame, tolerance: float) -> Iterat
     is_it = {"yes": "is", "no": "is not", "unclear": "may or may not be"}[row["equilibrium"]]
     if len(field.entrants) < len(field.referee.plan.entrants):
         is_it += ", among the strategies that finished,"
+    doubt = ""
+    if row["equilibrium"] == "unclear" and row["low"] > tolerance:
+        doubt = "; among so many deviations that may be chance"
     yield (
         f"Truthful bidding by all {is_it} an equilibrium, to within {number(tolerance)} a round: "
         f"the deciding deviation, {row['deviation']} by {row['bidder']}, gains "
-        f"{number(row['gain'])} ({interval(row['low'], row['high'])})."
+        f"{number(row['gain'])} ({interval(row['low'], row['high'])}){doubt}."
     )
     among = "profiles" if field.lineups.full else "profiles in which all play alike"
     counts = Counter(profiles["equilibrium"])
