@@ -16,7 +16,9 @@ SECTIONS = {
     "epsilon-and-n": theorems.epsilon_and_n,
     "mechanisms": comparison.side_by_side,
     "hundredfold": comparison.hundredfold,
+    "crowds": comparison.crowds,
     "audit": comparison.audits,
+    "worst-market": comparison.worst_market,
     "myopia": comparison.myopia,
     "frictions": frictions.frictions,
 }

@@ -1,5 +1,7 @@
 """The mechanisms side by side, and fast-vcg against its targets."""
 
+from itertools import product
+
 import numpy as np
 from lab import (
     REGRETS,
@@ -18,6 +20,12 @@ from lab import (
 import dynvcg
 
 BUNDLED = ("carbon", "ads", "spectrum")
+VERDICTS = ("holds", "unclear", "broken")
+DEVIATIONS = [  # few, so that each can have enough seeds
+    {"name": "sandbagger", "fraction": [0.002, 0.008]},
+    {"name": "shade", "factor": [0.7, 0.9]},
+    {"name": "overbid", "factor": 1.1},
+]
 
 
 def side_by_side(lab):
@@ -95,30 +103,77 @@ def hundredfold(lab):
     lab.table("A hundredth of the rounds", [*header, "weakest bidder, fast-vcg at 10⁴"], rows)
 
 
+def crowds(lab):
+    """The winner's curse in prices, and what the default rule leaves of it."""
+    rows = []
+    sizes = (16, 10**4), (30, 10**4), (50, 10**4), (50, 10**5), (200, 5000)
+    for family, (bidders, rounds) in product(("uniform", "contested"), sizes):
+        rows.append([family, bidders, f"{rounds:,}"])
+        for price in ("point", "shrunk"):
+            mechanism = {"name": "fast-vcg", "price": price}
+            played = [
+                run(market(seed, mechanism, rounds, bidders, family=family))
+                for seed in lab.seeds(20)
+            ]
+            totals = [final(scorecard, "utilities").sum() for scorecard in played]
+            rows[-1] += [interval(totals, 3), f"{min(totals):z.3f}".replace("-", "−")]
+        rows[-1].append(interval([scorecard.benchmark.utilities.sum() for scorecard in played], 3))
+    header = ["n", "rounds", "`point`", "its worst run", "`shrunk`", "its worst run", "offline VCG"]
+    lab.table("All bidders' utility together, under fast-vcg", ["family", *header], rows)
+
+
 def audits(lab):
-    """The finalist that led the search has an unbiased gain. The best of the three has not."""
+    """With one finalist, the gain on fresh seeds is unbiased."""
     rounds, rows = 10**4 if lab.quick else 10**6, []
-    for name, receives, count in (("fast-vcg", True, 20), ("fast-vcg", False, 10)):
-        leaders, best, broken = [], [], 0
-        for seed in lab.seeds(count):
-            scenario = market(seed, name, rounds, receives=receives)
+    for receives in (True, False):
+        found, verdicts = [], []
+        for seed in lab.seeds(20):
+            scenario = market(seed, "fast-vcg", rounds, receives=receives)
             summary = dynvcg.audit(
                 scenario,
                 f"b{strongest(scenario)[seed % 3]}",
+                strategies=DEVIATIONS,
                 rivals=["truthful"],
-                replicates=2 if lab.quick else 10,
+                replicates=2 if lab.quick else 60,
+                overrides={"audit.finalists": 1, "audit.search_replicates": 1 if lab.quick else 12},
                 backend="local",
                 progress=False,
             ).summary
-            deviations = summary["deviations"]
-            leaders.append(max(deviations, key=lambda found: found["search_gain"])["gain"])
-            best.append(deviations[0]["gain"])
-            broken += summary["promises"]["truthfulness"]["verdict"] == "broken"
-        label = name + ", no `receives`" * (not receives)
-        figures = interval(leaders), interval(best), f"{max(best):.4f}"
-        rows.append([label, *figures, f"{broken} of {len(best)}"])
-    header = ["mechanism", "the search's leader", "best finalist", "in the worst market"]
-    lab.table(f"Gains that audits find at {power(rounds)} rounds", [*header, '"broken"'], rows)
+            found.append(summary["deviations"][0])
+            verdicts.append(summary["promises"]["truthfulness"]["verdict"])
+        gains = [deviation["gain"] for deviation in found]
+        worst = found[seed := int(np.argmax(gains))]
+        case = (
+            f"{worst['gain']:.4f} ± {worst['ci'][1] - worst['gain']:.4f}: "
+            f"`{worst['strategy']}` by {worst['bidder']} in market {seed}"
+        )
+        counts = map(verdicts.count, VERDICTS)
+        rows.append(["declared" if receives else "not declared", interval(gains), *counts, case])
+    header = ["`receives`", "mean gain", *VERDICTS, "largest gain"]
+    lab.table(f"Gains that audits of fast-vcg find at {power(rounds)} rounds", header, rows)
+
+
+def worst_market(lab):
+    """A closer look at the bidder who gains most in `audits`, on other seeds."""
+    deviations = dynvcg.audit(
+        market(6, "fast-vcg", 10**4 if lab.quick else 10**6),
+        "b1",
+        strategies=[
+            {"name": "sandbagger", "fraction": [0.001, 0.003, 0.01]},
+            {"name": "shade", "factor": [0.7, 0.8]},
+        ],
+        rivals=["truthful"],
+        replicates=2 if lab.quick else 150,
+        seed=77,
+        overrides={"audit.search_replicates": 1 if lab.quick else 20},
+        backend="local",
+        progress=False,
+    ).deviations
+    rows = [
+        [f"`{row.strategy}`", f"{row.gain:.4f} ± {row.high - row.gain:.4f}"]
+        for row in deviations.itertuples()
+    ]
+    lab.table("Bidder b1 in market 6", ["deviation", "gain"], rows)
 
 
 def myopia(lab):
