@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from dynvcg.protocol.frames import pack, unpack
 from dynvcg.roles.saving import save_role
-from dynvcg_actors.links import RayLink, Store, as_answer
+from dynvcg_actors.links import as_answer
 
 if TYPE_CHECKING:
     from dynvcg.protocol.links import Link
@@ -26,15 +26,13 @@ class SellerActor:
     def start(
         self,
         make: Callable[[], Seller],
-        market: Any,
-        bidders: Sequence[tuple[Any, str, int]],
+        market: Link,
+        bidders: Sequence[Link],
         clock: Callable[[Sequence[Link]], Clock],
-        patient: bool,
     ) -> None:
-        store = Store()
         self._seller = make()
-        self._seller.market = RayLink(market, "the market", 1, store)
-        self._seller.clock = clock([RayLink(*host, store, patient) for host in bidders])
+        self._seller.market = market
+        self._seller.clock = clock(bidders)
 
     def advance(self, until: int, seconds: float) -> Progress:
         return self._seller.advance(until, seconds)

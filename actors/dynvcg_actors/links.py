@@ -1,8 +1,10 @@
 """The seller's link to an actor, and waiting for actors in general."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import ray
 from ray.exceptions import GetTimeoutError, RayError, RayTaskError
@@ -37,43 +39,53 @@ def as_answer(messages: Sequence[Message], deliveries: Sequence[Any] = ()) -> An
     return (header, columns, deliveries) if columns or deliveries else header
 
 
-class Store:
-    """Puts a column in Ray's object store once, however many links send it."""
+class Host(NamedTuple):
+    """An actor, and the roles in it."""
 
-    _column: Any = None
-
-    def put(self, column: Any) -> Any:
-        if column is not self._column:
-            self._column, self._reference = column, ray.put(column)
-        return self._reference
+    actor: Any
+    who: str
+    size: int
 
 
 @dataclass
 class RayLink:
-    actor: Any
-    who: str
-    size: int
-    store: Store
+    hosts: Sequence[Host]
     patient: bool = True  # whether to wait until side messages have been delivered
 
+    @cached_property
+    def size(self) -> int:
+        return sum(host.size for host in self.hosts)
+
     def send(self, messages: Sequence[Message]) -> Reply:
-        header, columns = pack(messages)
-        return _Pending(self, self.actor.handle.remote(header, *map(self.store.put, columns)))
+        stored: dict[int, Any] = {}  # a column goes to the object store once, for all hosts
+        calls, first = [], 0
+        for host in self.hosts:
+            header, columns = pack(messages[first : first + host.size])
+            stored |= {id(c): ray.put(c) for c in columns if id(c) not in stored}
+            calls.append(host.actor.handle.remote(header, *(stored[id(c)] for c in columns)))
+            first += host.size
+        return _Pending(self, calls, small=not stored)
 
 
 @dataclass
 class _Pending:
     link: RayLink
-    reference: Any
+    calls: list[Any]
+    small: bool
 
     def ready(self) -> bool:
-        return bool(ray.wait([self.reference], timeout=0)[0])
+        return not ray.wait(self.calls, num_returns=len(self.calls), timeout=0)[1]
 
-    def get(self) -> Any:
-        answer = fetch(self.reference, self.link.who)
-        if isinstance(answer, bytes):
-            return unpack(answer)
-        header, columns, deliveries = answer
-        if deliveries and self.link.patient:  # empty acknowledgements: the notes went elsewhere
-            fetch(list(deliveries), f"an ally of {self.link.who}")
-        return unpack(header, *columns)
+    def get(self) -> Iterator[Any]:
+        for host, answer in zip(self.link.hosts, self._answers(), strict=True):
+            header, columns, deliveries = (answer, (), ()) if isinstance(answer, bytes) else answer
+            if deliveries and self.link.patient:  # empty acknowledgements: the notes went elsewhere
+                fetch(list(deliveries), f"an ally of {host.who}")
+            yield from unpack(header, *columns)
+
+    def _answers(self) -> Iterable[Any]:
+        """Small answers in one wait. Large ones, and failures, as each host gives them."""
+        if self.small:
+            with suppress(RayError):
+                return list(ray.get(self.calls))  # a limit costs time, and the driver has one
+        return map(fetch, self.calls, (host.who for host in self.link.hosts))

@@ -25,6 +25,8 @@ _PRIVATE_ENV = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # listen on loopback alone
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_enable_metrics_collection": "0",
+    "RAY_event_stats": "0",
+    "RAY_free_objects_period_milliseconds": "0",  # or a second's worth of frames would pile up
     "OPENBLAS_NUM_THREADS": "1",
 }
 

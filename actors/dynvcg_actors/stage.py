@@ -16,10 +16,10 @@ from dynvcg.roles.clocks import Clock, SimulatedClock, WallClock
 from dynvcg.roles.records import Progress
 from dynvcg_actors.actors import BidderActor, MarketActor, SellerActor
 from dynvcg_actors.cluster import Room, room_for
-from dynvcg_actors.links import PATIENCE, fetch
+from dynvcg_actors.links import PATIENCE, Host, RayLink, fetch
 from dynvcg_actors.session import connect
 
-_WIDEST = 64 * BLOCK  # rounds in a default frame
+_WIDEST = 96 * BLOCK  # rounds in a default frame
 _BIDS_A_FRAME = 1 << 24  # of all bidders together
 
 
@@ -57,15 +57,20 @@ class RayStage:
         hosts = []
         for seats in groups:
             who = f"bidder {names[seats[0]]!r}" + f" and {len(seats) - 1} more" * (len(seats) > 1)
-            hosts.append((self._spawn(BidderActor, who), who, len(seats)))
+            hosts.append(Host(self._spawn(BidderActor, who), who, len(seats)))
+        # In real time, no bidder is waited for, and none waits for another.
+        links = (
+            [RayLink([h], patient=False) for h in hosts] if options.realtime else [RayLink(hosts)]
+        )
+        to_market = RayLink([Host(market, "the market", 1)])
         started = [
-            seller.start.remote(
-                cast.seller, market, hosts, _clock(options, len(names)), not options.realtime
-            ),
+            seller.start.remote(cast.seller, to_market, links, _clock(options, len(names))),
             market.start.remote(cast.market),
         ]
         for (actor, _, _), seats in zip(hosts, groups, strict=True):
-            allies = {ally: hosts[ally // size][0] for seat in seats for ally in cast.allies[seat]}
+            allies = {
+                ally: hosts[ally // size].actor for seat in seats for ally in cast.allies[seat]
+            }
             started.append(actor.start.remote({seat: makers[seat] for seat in seats}, allies))
         self._gather(started, self.actors)
 

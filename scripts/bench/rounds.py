@@ -63,7 +63,7 @@ def headline():
 
 
 def lockstep():
-    rounds, ours, bare = 1500, 0, 0
+    rounds, ours, bare = 5000, 0, 0
     with connect():
         for _ in range(3):
             ours = max(ours, 1e6 * rate(rounds, "ray", window=1, overrides=SHORT_EPISODES))

@@ -21,7 +21,7 @@ from dynvcg.threads import one_blas_thread
 log = logging.getLogger("dynvcg")
 LOCAL = Options("local", checkpoint_every=math.inf)
 RETRIES = 5  # recoveries from any one checkpoint
-_SLICE = 0.5  # seconds between looks at the seller
+_SLICE = 1.0  # seconds between looks at the seller
 _SAVING_SHARE = 0.02  # of the time, at most, goes to checkpoints
 _TRACE_ROWS = 1 << 19  # in memory at once
 

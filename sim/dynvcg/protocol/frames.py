@@ -27,14 +27,19 @@ def pack(content: object, inline: float = INLINE_BYTES) -> tuple[bytes, list[Any
             return {_KIND: item.dtype.str, "shape": item.shape, "data": item.tobytes()}
         return {_KIND: columns.setdefault(id(item), (len(columns), item))[0]}
 
-    return msgpack.packb(content, default=encode), [column for _, column in columns.values()]
+    return msgpack.packb(content, default=encode, buf_size=1024), [
+        column for _, column in columns.values()
+    ]
 
 
 def unpack(header: bytes, *columns: Any) -> Any:
     """What `pack` was given. Arrays are read-only."""
 
     def decode(pairs: list[tuple[Any, Any]]) -> object:
-        fields = {_hashable(key): value for key, value in pairs}
+        try:
+            fields = dict(pairs)
+        except TypeError:
+            fields = {_hashable(key): value for key, value in pairs}
         kind = fields.pop(_KIND, None)
         if kind is None:
             return fields

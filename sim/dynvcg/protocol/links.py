@@ -1,6 +1,6 @@
 """How the seller reaches the other roles. Ray's link is in `dynvcg_actors`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -15,12 +15,12 @@ class Reply(Protocol):
     def ready(self) -> bool:
         """Whether `get` would return at once."""
 
-    def get(self) -> Sequence[Any]:
+    def get(self) -> Iterable[Any]:
         """One answer for each message sent. Ask once, in the order of sending."""
 
 
 class Link(Protocol):
-    """A way to the roles in one process."""
+    """A way to one role, or to several."""
 
     @property
     def size(self) -> int:

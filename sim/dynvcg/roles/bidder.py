@@ -84,7 +84,8 @@ class Bidder:
             if isinstance(message, ReportRequest):
                 self._hear(before=1)
                 return Report(self.harness.report(self.brief.rewards))
-            self._hear(before=message.episode)
+            if self._inbox:
+                self._hear(before=message.episode)
             bids = self._bid(message)
         if (receipt := message.receipt) is not None:
             with self.harness.guard(message.start + len(message.pairs) - 1):

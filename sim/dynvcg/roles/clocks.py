@@ -1,5 +1,6 @@
 """What sets the pace of rounds, and when bids come in: simulated time or the wall clock."""
 
+import math
 import time
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -11,14 +12,17 @@ import numpy as np
 from dynvcg.errors import RoleLostError
 from dynvcg.protocol.links import Link, Reply
 from dynvcg.protocol.messages import BLOCK, Bids, Message
+from dynvcg.roles.calendar import Span
 from dynvcg.roles.mailbox import Frame, Mailbox
+
+_FRAME_SECONDS = 0.25
 
 
 class Clock(Protocol):
     links: Sequence[Link]  # to the bidders, in the order of their seats
     depth: int  # frames in flight
 
-    def rounds_due(self, start: int, into_episode: int) -> int:
+    def rounds_due(self, start: int, episode: Span) -> int:
         """The size of the frame that begins at this round."""
 
     def dispatch(self, frame: Frame, messages: Sequence[Message], mailbox: Mailbox) -> None:
@@ -54,8 +58,13 @@ class SimulatedClock:
         self._window = BLOCK if adapt else window
         self._sent: deque[tuple[Frame, Iterator[Bids]]] = deque()
 
-    def rounds_due(self, start: int, into_episode: int) -> int:
-        return self._window - into_episode % BLOCK if self._adapt else self._window
+    def rounds_due(self, start: int, episode: Span) -> int:
+        if not self._adapt:
+            return self._window
+        begun = (start - episode.start) % BLOCK
+        blocks = math.ceil((episode.stop - start + begun) / BLOCK)
+        frames = math.ceil(blocks * BLOCK / self._window)  # equal ones overlap best
+        return math.ceil(blocks / frames) * BLOCK - begun
 
     def dispatch(self, frame: Frame, messages: Sequence[Message], mailbox: Mailbox) -> None:
         self._sent.append((frame, broadcast(self.links, messages)))
@@ -75,8 +84,11 @@ class SimulatedClock:
         for bidder, bids in enumerate(answers):
             mailbox.book(bidder, frame, bids)
         if self._adapt:  # slow strategies get short frames, so that progress and checkpoints go on
-            rounds = len(frame.pairs) * min(0.25 / (time.perf_counter() - began), 8)
-            self._window = min(max(int(rounds) // BLOCK, 1) * BLOCK, self._widest)
+            took = time.perf_counter() - began
+            affordable = int(len(frame.pairs) * _FRAME_SECONDS / took)
+            if took > _FRAME_SECONDS or affordable > self._window:
+                rounds = min(affordable, 8 * self._window, self._widest)
+                self._window = max(rounds // BLOCK, 1) * BLOCK
 
 
 @dataclass
@@ -101,7 +113,7 @@ class WallClock:
         self._origin: float | None = None
         self._ticked = 0.0
 
-    def rounds_due(self, start: int, into_episode: int) -> int:
+    def rounds_due(self, start: int, episode: Span) -> int:
         if self._origin is None:
             return 1  # the clock starts once the first round has warmed the market up
         wake = max(self._origin + (start + 1) / self._rate, self._ticked + self.TICK)
@@ -140,7 +152,7 @@ class WallClock:
             while queue and queue[0].reply.ready():
                 waiting = queue.popleft()
                 try:
-                    answers = waiting.reply.get()
+                    answers = list(waiting.reply.get())
                 except RoleLostError:
                     _book_silence(waiting.frame, behind, mailbox)
                     continue

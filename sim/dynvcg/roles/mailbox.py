@@ -126,24 +126,24 @@ def _book(
     fates: Ints,
 ) -> None:
     drawn, rounds = len(delays) > 0, len(pairs)
-    if not drawn and delay <= longest and start + rounds + delay <= episode_end:
-        inside = 0
-        for j in range(rounds):
-            inside += (low <= amounts[j]) & (amounts[j] <= high)
-        if inside == rounds:  # all on time and as they should be
-            sums_now = sums[0, bidder]
-            for j in range(rounds):
-                sums_now[pairs[j]] += amounts[j]
-            for pair in range(len(visits)):
-                counts[0, bidder, pair] += visits[pair]
-            fates[bidder, 0] += rounds
-            return
-    # Fates are a matter of chance, so they are computed without branches, a vector at a time.
+    counts_now, sums_now = counts[0, bidder], sums[0, bidder]
+    for pair in range(len(visits)):
+        counts_now[pair] += visits[pair]  # as if all were on time; the others are moved below
     known, kept, counted = np.empty(_CHUNK, np.int64), np.empty(_CHUNK), np.empty(_CHUNK, np.int64)
     met = late = clipped = 0
     first, second = updates[0], updates[1]
     for at in range(0, rounds, _CHUNK):
         bids, where = amounts[at : at + _CHUNK], pairs[at : at + _CHUNK]
+        if not drawn and delay <= longest and start + at + len(bids) + delay <= episode_end:
+            inside = 0
+            for j in range(len(bids)):
+                inside += (low <= bids[j]) & (bids[j] <= high)
+            if inside == len(bids):  # all on time and as they should be
+                for j in range(len(bids)):
+                    sums_now[where[j]] += bids[j]
+                met += inside
+                continue
+        # Fates are a matter of chance, so they are computed without branches, a vector at a time.
         extra = delays[at : at + _CHUNK] if drawn else np.zeros(len(bids), np.uint32)
         for j in range(len(bids)):
             bid, t = bids[j], start + at + j
@@ -161,6 +161,7 @@ def _book(
             row = np.uint64(known[j] >= first)
             if known[j] >= second:
                 row = np.uint64(_row_of(known[j], updates))
+            counts_now[where[j]] -= 1
             counts[row, bidder, where[j]] += counted[j]
             sums[row, bidder, where[j]] += kept[j]
     for fate, count in enumerate((met - late, late, rounds - met, clipped)):

@@ -120,19 +120,19 @@ class Seller:
             while ordered < stop and len(orders) < clock.depth:
                 if ordered > first and time.monotonic() >= pause:
                     break
-                count = min(clock.rounds_due(ordered, ordered - episode.start), stop - ordered)
+                count = min(clock.rounds_due(ordered, episode), stop - ordered)
                 policy = self._terms.policy if ordered == episode.start else None
                 orders.append(self.market.send([Advance(ordered, count, policy)]))
                 ordered += count
             if not orders:
                 break
-            frame = self._observe(orders.popleft().get()[0])
+            frame = self._observe(*orders.popleft().get())
             clock.dispatch(frame, self._announce(frame), self._mailbox)
         clock.settle(self._round, self._mailbox, last=self._round == self.brief.horizon)
 
     def _observe(self, path: Path) -> Frame:
         episode, start = self.episode, self._round
-        visits = np.zeros_like(self._visits)
+        visits = np.zeros(self._visits.shape, np.int64)
         free = min(max(episode.priced_from - start, 0), len(path.pairs))
         _tally(path.pairs, path.next_state, free, self._state_of, self._transitions, visits)
         self._visits += visits

@@ -4,7 +4,7 @@ import struct
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from itertools import repeat
-from math import nan
+from math import isnan, nan
 from numbers import Real
 from typing import Any
 
@@ -49,11 +49,11 @@ class Harness:
         """Turn any failure, or a hang, into an error that names the strategy and the round."""
         self._start, self._count = at, 1
         try:
-            with (
-                nullcontext() if self._ours else watchdog(self._timeout, self._round),
-                self._entered(),
-            ):
+            if self._ours:
                 yield
+            else:
+                with watchdog(self._timeout, self._round), self._entered():
+                    yield
         except StrategyError:
             raise
         except InputError as error:
@@ -66,6 +66,10 @@ class Harness:
         """Write her bids, with NaN where withheld. Returns the delays that she adds, if any."""
         self._start, self._count = outcomes._start, len(out) if self.on_arrays else 1
         answer = self.strategy.bid_many(outcomes) if self.on_arrays else self._one_by_one(outcomes)
+        if type(answer) is np.ndarray and answer.shape == out.shape and answer.dtype == out.dtype:
+            out[:] = answer
+            if not isnan(out[out.argmin()]):  # the usual case, with nothing more to look at
+                return None
         if isinstance(answer, np.ma.MaskedArray):
             answer = Bid(answer.data, withhold=answer.mask)
         bid = answer if isinstance(answer, Bid) else Bid(answer)
