@@ -14,7 +14,7 @@ from unittest.mock import patch
 
 import psutil
 import ray
-from ray._private import ray_constants, services, utils
+from ray._private import ray_constants, services, utils, worker
 from ray._private.node import Node
 from ray._private.runtime_env.constants import RAY_JOB_CONFIG_JSON_ENV_VAR
 
@@ -84,6 +84,8 @@ def _start(folder: str, cpus: int | None, group: int) -> None:
         patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
         # The API server asks cloud metadata addresses where it runs, and has no switch for that.
         patch.object(Node, "start_api_server"),
+        # It would warn of more actors than cores, and repeat the deaths that we report.
+        patch.object(worker, "listen_error_messages"),
         # The rest only saves time: no autoscaler, the agent of a minimal install, and no idling.
         patch.object(Node, "start_monitor"),
         patch.object(utils, "get_dashboard_dependency_error", ImportError),

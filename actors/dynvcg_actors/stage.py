@@ -20,7 +20,8 @@ from dynvcg_actors.links import PATIENCE, Host, RayLink, fetch
 from dynvcg_actors.session import connect
 
 _WIDEST = 96 * BLOCK  # rounds in a default frame
-_BIDS_A_FRAME = 1 << 24  # of all bidders together
+_BIDS_A_CALL = 1 << 22  # of the bidders in one actor
+_BIDS_A_FRAME = 1 << 26  # of all bidders
 
 
 def session(options: Options) -> AbstractContextManager[None]:
@@ -110,8 +111,9 @@ def _actor_class(shell: type) -> Any:
 
 
 def _clock(options: Options, bidders: int) -> Callable[[Sequence[Link]], Clock]:
-    widest = min(_WIDEST, max(_BIDS_A_FRAME // bidders // BLOCK, 1) * BLOCK)
-    window = options.window or widest
+    packed = min(options.bidders_per_actor, bidders)
+    widest = min(_WIDEST, _BIDS_A_CALL // packed, _BIDS_A_FRAME // bidders)
+    window = options.window or max(widest // BLOCK, 1) * BLOCK
     if options.realtime:
         return partial(WallClock, window=window, rate=options.realtime)
     depth = 1 if window == 1 else 2

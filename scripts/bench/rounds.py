@@ -119,7 +119,7 @@ def scale():
         return (timings["playing"] - timings["planning"]) / rounds / bidders * 1e9
 
     four = cost(4, 4 * 10**8, 1)
-    show("64 bidders, an actor each / 4", cost(64, 5 * 10**7, 1), four, "ns", at_most=2)
+    show("64 bidders, an actor each / 4", cost(64, 10**8, 1), four, "ns", at_most=2)
     show("1,000 bidders, 250 an actor / 4", cost(1000, 4 * 10**6, 250), four, "ns", at_most=2)
 
 

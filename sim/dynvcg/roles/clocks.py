@@ -15,7 +15,7 @@ from dynvcg.protocol.messages import BLOCK, Bids, Message
 from dynvcg.roles.calendar import Span
 from dynvcg.roles.mailbox import Frame, Mailbox
 
-_FRAME_SECONDS = 0.25
+_FRAME_SECONDS = 0.5
 
 
 class Clock(Protocol):
