@@ -1,5 +1,7 @@
 """The `dynvcg` command. Commands import what they need when they run, so help is instant."""
 
+import atexit
+import gc
 import logging
 import sys
 
@@ -43,6 +45,8 @@ class _Notices(logging.Handler):
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # imports make many objects and little garbage
+    atexit.register(gc.freeze)  # and there is no point in collecting it on the way out
     log = logging.getLogger("dynvcg")
     log.addHandler(_Notices())
     log.propagate = False

@@ -1,0 +1,35 @@
+"""Scenarios and results as each release wrote them. Never regenerate them; add new ones."""
+
+import json
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import dynvcg
+
+FORMATS = sorted(Path(__file__).parent.glob("format-*"))
+KINDS = ["run", "tournament", "audit", "sweep"]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("stored", FORMATS, ids=lambda path: path.name)
+def test_results_open_whole_and_draw(stored, kind, tmp_path):
+    folder = stored / kind
+    result = dynvcg.load_result(folder)
+    assert result.summary == json.loads((folder / "summary.json").read_text())
+    assert result.tables.keys() == {path.stem for path in folder.glob("*.parquet")}
+    for name, table in result.tables.items():
+        pd.testing.assert_frame_equal(table, pd.read_parquet(folder / f"{name}.parquet"))
+    dynvcg.report(result, out=tmp_path)
+    assert "<svg" in (tmp_path / "report.html").read_text()
+    assert result.findings
+
+
+@pytest.mark.parametrize("file", ["market.toml", *(f"{kind}/scenario.toml" for kind in KINDS)])
+@pytest.mark.parametrize("stored", FORMATS, ids=lambda path: path.name)
+def test_scenarios_mean_what_they_did(stored, file):
+    scenario = dynvcg.load(stored / file)
+    assert dynvcg.solve(scenario).welfare == pytest.approx(60 / 3 + 50 * 2 / 3)
+    assert scenario.seats[0].network.loss == 0.1
+    assert scenario.seats[1].strategy.label == "shade(factor=0.9)"
