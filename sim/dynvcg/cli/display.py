@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
@@ -23,13 +24,13 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Numbers share their decimals, and all else is plain text."""
     rows = list(rows)
     places = decimals(cell for row in rows for cell in row if isinstance(cell, float))
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False)
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, collapse_padding=True)
     for index, title in enumerate(header):
         numeric = any(isinstance(row[index], int | float) for row in rows)
         table.add_column(_plain(title), justify="right" if numeric else "left", overflow="fold")
     for row in rows[:MAX_ROWS]:
         table.add_row(*(_plain(_cell(cell, places)) for cell in row))
-    Console().print(table)
+    Console(width=None if sys.stdout.isatty() else 200).print(table)  # a pipe has no edge
     if len(rows) > MAX_ROWS:
         print(f" ... and {len(rows) - MAX_ROWS:,} more rows")
     print()

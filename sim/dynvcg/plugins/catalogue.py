@@ -88,8 +88,8 @@ def _loaded(
     choice: Choice, base: type[P], folder: Path, files: tuple[str, ...], timeout: float
 ) -> Iterator[tuple[Code, type]]:
     try:
+        code = _locate(choice.target, base, folder, files)
         with watchdog(timeout, lambda: None):
-            code = _locate(choice.target, base, folder, files)
             own = isinstance(code, Sources) and Scope(code.files, code.unpacked).entered()
             with own or nullcontext():
                 cls = code.load()
