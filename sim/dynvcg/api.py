@@ -91,9 +91,13 @@ def resume(
             )
         return result
     changes = _given(
-        backend=backend, window=window, address=address, bidders_per_actor=bidders_per_actor
+        backend=backend,
+        window=window,
+        address=address,
+        bidders_per_actor=bidders_per_actor,
+        workers=workers,
     )
-    return runs.resume(path, changes | _given(workers=workers), progress)
+    return runs.resume(path, changes, progress)
 
 
 def replay(

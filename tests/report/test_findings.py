@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dynvcg.results.wording import listed, number, percent, power_of_ten
+from dynvcg.wording import listed, number, percent, power_of_ten
 from helpers import run_local, two_bidders
 
 FAST = {"name": "fast-vcg"}

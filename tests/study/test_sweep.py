@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 import dynvcg
-from dynvcg.results.wording import number
+from dynvcg.wording import number
 from helpers import cli, run_local, two_bidders
 
 

@@ -11,9 +11,11 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from dynvcg.results.wording import decimals, printable
+from dynvcg.wording import decimals, printable
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from dynvcg.mechanisms.offline import Solution
     from dynvcg.results.result import Result
 
@@ -34,6 +36,12 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     if len(rows) > MAX_ROWS:
         print(f" ... and {len(rows) - MAX_ROWS:,} more rows")
     print()
+
+
+def show_frame(frame: pd.DataFrame) -> None:
+    """Missing values are left blank."""
+    cells = frame.astype(object).where(frame.notna(), "")
+    show_table(list(frame.columns), cells.itertuples(index=False, name=None))
 
 
 def show_text(text: str) -> None:
@@ -77,28 +85,16 @@ def show_result(result: Result, as_json: bool) -> None:
 
 
 def _show_run(result: Result) -> None:
+    from dynvcg.results.tables import totals
+
     summary, timings = result.summary, result.timings
-    offline, regret = summary["offline"], summary["regret"]
+    offline = summary["offline"]
     show_text(
         f"{summary['scenario']} under {summary['mechanism']}: {summary['rounds']:,} rounds in "
         f"{summary['episodes']:,} episodes, played in {timings['playing']:.1f} s after "
         f"{timings['start_up']:.1f} s of start-up\n"
     )
-    bidders = (sum(side["utilities"].values()) for side in (summary, offline))
-    show_table(
-        ["a round", "this run", "offline VCG", "regret"],
-        [
-            ["welfare", summary["welfare"], offline["welfare"], regret["welfare"]],
-            [
-                "seller's utility",
-                summary["seller_utility"],
-                offline["seller_utility"],
-                regret["seller"],
-            ],
-            ["bidders' utility", *bidders, regret["bidders"]],
-            ["revenue", summary["revenue"], offline["revenue"], ""],
-        ],
-    )
+    show_frame(totals(summary))
     rows = [
         [
             name,

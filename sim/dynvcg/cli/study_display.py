@@ -2,13 +2,16 @@
 
 from collections.abc import Iterable
 
-from dynvcg.cli.display import show_table, show_text
+import pandas as pd
+
+from dynvcg.cli.display import show_frame, show_text
 from dynvcg.results.result import Result
+from dynvcg.wording import counted
 
 
 def show_study(result: Result) -> None:
     summary, tables = result.summary, result.tables
-    replicates = f"{summary['replicates']:,} replicate" + "s" * (summary["replicates"] > 1)
+    replicates = counted(summary["replicates"], "replicate")
     markets = "" if summary["markets"] == "own" else f" in {summary['markets']} markets"
     terms = f" under {summary['mechanism']}, {summary['rounds']:,} rounds" * (
         result.kind != "sweep"
@@ -42,8 +45,7 @@ def show_study(result: Result) -> None:
         columns |= {"welfare regret": table["mean"], "±": table["high"] - table["mean"]}
         for name in ("revenue", "worst_utility"):
             columns[name.replace("_", " ")] = means[name]["mean"]
-    cells = (column.astype(object).where(column.notna(), "") for column in columns.values())
-    show_table(list(columns), zip(*cells, strict=True))
+    show_frame(pd.DataFrame(columns))
 
 
 def _short(key: str, keys: Iterable[str]) -> str:

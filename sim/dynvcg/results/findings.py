@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dynvcg.results.wording import counted, listed, number, percent
+from dynvcg.wording import counted, listed, number, percent
 
 Summary = dict[str, Any]
 Tables = dict[str, pd.DataFrame]

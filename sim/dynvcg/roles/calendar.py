@@ -7,7 +7,7 @@ from typing import NamedTuple
 from dynvcg.errors import InputError
 from dynvcg.mechanisms.base import Mechanism
 
-_NEVER = 1 << 61
+NEVER = 1 << 61  # a round that no run reaches
 
 
 class Span(NamedTuple):
@@ -21,15 +21,15 @@ class Span(NamedTuple):
 
 def span_after(mechanism: Mechanism, last: Span | None) -> Span:
     number, start = (last.number + 1, last.stop) if last else (1, 0)
-    if start >= _NEVER:
+    if start >= NEVER:
         return Span(number, start, start, start)
     mixing, stationary = mechanism.phases(number, start)
     if mixing < 0 or stationary < 1:
         raise InputError(
             f"mechanism: episode {number} has phases of {mixing} and {stationary} rounds"
         )
-    priced_from = min(start + int(mixing), _NEVER)
-    return Span(number, start, priced_from, min(priced_from + int(stationary), _NEVER))
+    priced_from = min(start + int(mixing), NEVER)
+    return Span(number, start, priced_from, min(priced_from + int(stationary), NEVER))
 
 
 class Calendar:

@@ -12,6 +12,7 @@ import numpy as np
 from dynvcg.jit import kernel
 from dynvcg.model.market import Auction, Floats, Ints
 from dynvcg.protocol.messages import Bids
+from dynvcg.roles.calendar import NEVER
 from dynvcg.roles.records import FATES
 
 _CHUNK = 1024
@@ -54,7 +55,6 @@ class Mailbox:
         return min(max(now - self._deadline - frame.start, 0), len(frame.pairs))
 
     def book(self, bidder: int, frame: Frame, bids: Bids) -> None:
-        never = 1 << 61
         _book(
             frame.start,
             frame.pairs,
@@ -63,8 +63,8 @@ class Mailbox:
             bids.delay,
             _NO_DELAYS if bids.delays is None else np.require(bids.delays, np.uint32),
             frame.episode_end,
-            never if self._deadline is None else self._deadline,
-            frame.cutoff - 1 if self._deadline is None else never,
+            NEVER if self._deadline is None else self._deadline,
+            frame.cutoff - 1 if self._deadline is None else NEVER,
             *self._range,
             self._missing_is_zero,
             self._updates,

@@ -33,7 +33,7 @@ class Harness:
         self._label, self._bidder, self._timeout = plugin.label, bidder, timeout
         self._start, self._count = 0, 1  # the rounds being asked about
         self._answers: list[Any] = []  # of a per-round strategy, so far
-        self._ours = False
+        self._ours = plugin.built_in
         self._entered: Callable[[], AbstractContextManager[Any]] = nullcontext
         with self.guard(0):
             instance = plugin.instance()
@@ -41,7 +41,6 @@ class Harness:
         with self.guard(0):
             vars(self.strategy).update(facts)
             self.strategy.start()
-        self._ours = type(self.strategy).__module__ in Strategy.homes
         self.on_arrays = defines(self.strategy, "bid_many", over=("bid",))
 
     @contextmanager

@@ -19,7 +19,6 @@ from dynvcg.plugins.base import Choice
 from dynvcg.plugins.catalogue import built_ins, list_settings
 from dynvcg.plugins.plugin import blame
 from dynvcg.results.studies import AuditResult
-from dynvcg.results.wording import listed
 from dynvcg.scenario.scenario import Scenario
 from dynvcg.strategies.base import Strategy, can_report
 from dynvcg.study import promises
@@ -31,6 +30,7 @@ from dynvcg.study.search import USUAL, Family
 from dynvcg.study.settings import AuditSettings, check_size
 from dynvcg.study.statistics import estimate, mean
 from dynvcg.study.study import Found, Study, require_results
+from dynvcg.wording import listed
 
 MOST_BIDDERS = 6  # audited when none are named
 _RIVALS = (Choice("truthful"), Choice("shade", {"factor": 0.7}), Choice("overbid", {"factor": 1.5}))

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from dynvcg.model.market import Floats
-from dynvcg.results.wording import counted, number
 from dynvcg.study.reporting import interval
 from dynvcg.study.statistics import estimate, judge, mean
+from dynvcg.wording import counted, number
 
 _VERDICTS = {"yes": "holds", "no": "broken", "unclear": "unclear"}
 

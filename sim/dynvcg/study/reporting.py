@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dynvcg.results.wording import number
 from dynvcg.study.matches import Failure, Match, Plan, measure, payments, utilities
 from dynvcg.study.referee import Referee
+from dynvcg.wording import number
 
 
 def match_table(referee: Referee, seeds: Sequence[int]) -> pd.DataFrame:

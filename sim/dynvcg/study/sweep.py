@@ -16,7 +16,6 @@ from dynvcg.errors import InputError
 from dynvcg.model.market import Floats
 from dynvcg.plugins.base import Choice
 from dynvcg.results.studies import SweepResult
-from dynvcg.results.wording import number
 from dynvcg.scenario.loading import load
 from dynvcg.scenario.scenario import Scenario
 from dynvcg.study.matches import Match, deal, measure, payments, utilities
@@ -25,6 +24,7 @@ from dynvcg.study.reporting import interval
 from dynvcg.study.settings import SweepSettings, check_size
 from dynvcg.study.statistics import LEVEL, estimate, mean
 from dynvcg.study.study import Found, Study, require_results
+from dynvcg.wording import number
 
 MAX_CELLS = 10_000
 _ALIKE = ", but these replicates can't tell them apart"

@@ -10,7 +10,6 @@ from dynvcg.engine.prepare import prepare
 from dynvcg.errors import InputError
 from dynvcg.plugins.base import Choice
 from dynvcg.results.studies import TournamentResult
-from dynvcg.results.wording import listed, number
 from dynvcg.scenario.scenario import Scenario
 from dynvcg.study.lineups import Lineups
 from dynvcg.study.matches import Failure, deal
@@ -19,6 +18,7 @@ from dynvcg.study.reporting import interval, match_table
 from dynvcg.study.settings import TournamentSettings, check_size
 from dynvcg.study.standings import Field, ties
 from dynvcg.study.study import Found, Study, require_results
+from dynvcg.wording import listed, number
 
 _USUAL = (Choice("shade"), Choice("overbid"))  # beside truthful bidding and the scenario's own
 

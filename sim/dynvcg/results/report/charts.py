@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 
 from dynvcg.model.market import Bools, Floats
 from dynvcg.results.report.style import COLOURS, GREY, INK, fitted, look, width_of
-from dynvcg.results.wording import number, power_of_ten
+from dynvcg.wording import number, power_of_ten
 
 MAX_SERIES = 2 * len(COLOURS)
 MAX_ROWS = 20  # of a chart that has a row for each name

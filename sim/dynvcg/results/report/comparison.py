@@ -9,7 +9,7 @@ from dynvcg.results.report.charts import Lines
 from dynvcg.results.report.page import Page, Table
 from dynvcg.results.report.run import REGRETS, by_episode
 from dynvcg.results.result import Result
-from dynvcg.results.wording import listed, number
+from dynvcg.wording import listed, number
 
 _SETTINGS = ("scenario", "mechanism", "rounds", "seed")
 

@@ -12,7 +12,7 @@ from jinja2 import Environment, StrictUndefined, Template
 from dynvcg.errors import InputError, did_you_mean
 from dynvcg.results.report.charts import Chart
 from dynvcg.results.report.figures import Picture, draw
-from dynvcg.results.wording import decimals, printable
+from dynvcg.wording import decimals, printable
 
 OVERVIEW = "overview"  # the first two charts in one figure
 MAX_ROWS = 200  # of a table

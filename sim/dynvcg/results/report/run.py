@@ -10,7 +10,8 @@ from dynvcg.model.market import Floats, Ints
 from dynvcg.results.report.charts import Chart, HeatMap, Lines, Series, Shares
 from dynvcg.results.report.page import Page, Table
 from dynvcg.results.result import Result
-from dynvcg.results.wording import counted
+from dynvcg.results.tables import totals
+from dynvcg.wording import counted
 
 REGRETS = ("welfare", "seller", "bidders")
 _POINTS = 250  # on a line
@@ -37,7 +38,7 @@ def run_page(result: Result) -> Page:
         f"{', '.join(sizes)}, seed {summary['seed']}. Figures are averages a round.",
         result.findings,
         charts,
-        [_totals(summary), _bidder_table(summary)],
+        [Table("Totals", totals(summary)), _bidder_table(summary)],
     )
 
 
@@ -176,20 +177,6 @@ def _bids(summary: dict[str, Any]) -> Iterator[Chart]:
             rows=bids.index.tolist(),
             parts={f.replace("_", " "): bids[f].to_numpy() for f in ("on_time", "late", "lost")},
         )
-
-
-def _totals(summary: dict[str, Any]) -> Table:
-    def column(side: dict[str, Any]) -> list[float]:
-        kept = sum(side["utilities"].values())
-        return [side["welfare"], side["seller_utility"], kept, side["revenue"]]
-
-    columns = {
-        "a round": ["welfare", "seller's utility", "bidders' utility", "revenue"],
-        "this run": column(summary),
-        "offline VCG": column(summary["offline"]),
-        "regret": [*(summary["regret"][side] for side in REGRETS), np.nan],
-    }
-    return Table("Totals", pd.DataFrame(columns))
 
 
 def _bidder_table(summary: dict[str, Any]) -> Table:

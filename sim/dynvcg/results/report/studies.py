@@ -9,7 +9,7 @@ import pandas as pd
 from dynvcg.results.report.charts import Chart, HeatMap, Intervals, Lines, Series
 from dynvcg.results.report.page import Page, Table
 from dynvcg.results.result import Result
-from dynvcg.results.wording import counted
+from dynvcg.wording import counted
 
 _BARS = "Bars are 95% intervals over replicates."
 _PAIRED = "over truthful bidding in the same seat, with the same rivals and random numbers"

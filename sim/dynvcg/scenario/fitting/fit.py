@@ -22,6 +22,7 @@ from dynvcg.scenario.fitting.regimes import (
 )
 from dynvcg.scenario.loading import load
 from dynvcg.scenario.scenario import Scenario
+from dynvcg.wording import printable
 
 MIN_PRICES_PER_STATE = 5
 FEW_DEPARTURES = 10
@@ -187,9 +188,9 @@ def _cautions(names: Sequence[str], counts: Floats, asked: int, spikes: Floats) 
 
 
 def _paragraph(title: str, lines: Sequence[str]) -> str:
-    printable = ("".join(c if c.isprintable() else " " for c in line) for line in lines)
     bullets = (
-        textwrap.fill(line, 96, initial_indent="- ", subsequent_indent="  ") for line in printable
+        textwrap.fill(printable(line), 96, initial_indent="- ", subsequent_indent="  ")
+        for line in lines
     )
     return "\n".join([f"{title}:", *bullets])
 
