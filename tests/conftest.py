@@ -1,3 +1,5 @@
+import gc
+
 import pytest
 from hypothesis import settings
 
@@ -12,3 +14,11 @@ def ray_session():
 
     with connect():
         yield
+
+
+@pytest.fixture
+def no_long_pauses():
+    """Collecting all that earlier tests left takes as long as a short time limit allows."""
+    gc.freeze()
+    yield
+    gc.unfreeze()

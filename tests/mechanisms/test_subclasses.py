@@ -16,6 +16,8 @@ from dynvcg.strategies.base import Strategy
 from dynvcg.strategies.builtin import Shade
 from helpers import run_local, two_bidders
 
+pytestmark = pytest.mark.usefixtures("no_long_pauses")
+
 
 class Plain(Shade):
     factor = 0.5

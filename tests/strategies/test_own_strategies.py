@@ -20,6 +20,8 @@ from dynvcg.plugins.pickling import dumps, loads_afresh
 from dynvcg.strategies.builtin import Shade
 from helpers import run_local, two_bidders
 
+pytestmark = pytest.mark.usefixtures("no_long_pauses")
+
 FIELDS = ("round", "state", "allocation", "value", "price")
 
 

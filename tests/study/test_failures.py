@@ -10,6 +10,8 @@ from dynvcg.mechanisms.prices import PointPrice
 from dynvcg.study.pools import LocalPool
 from helpers import two_bidders
 
+pytestmark = pytest.mark.usefixtures("no_long_pauses")
+
 
 class Fussy(dynvcg.Strategy):
     def bid_many(self, outcomes):
