@@ -44,7 +44,7 @@ def test_a_folder_of_other_files_is_refused(tmp_path):
     [
         ("summary.json", "{", "summary.json can't be read"),
         ("summary.json", "[]", "summary.json can't be read"),
-        ("summary.json", json.dumps({"format": 2}), "needs a newer dynvcg"),
+        ("summary.json", json.dumps({"format": 3}), "needs a newer dynvcg"),
         ("episodes.parquet", "", "episodes.parquet can't be read"),
     ],
 )

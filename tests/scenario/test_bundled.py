@@ -11,7 +11,8 @@ import pytest
 from jsonschema import Draft202012Validator
 
 import dynvcg
-from dynvcg.scenario.loading import TEMPLATE, bundled, dumps, load
+from dynvcg.scenario.dumping import dumps
+from dynvcg.scenario.loading import TEMPLATE, bundled, load
 from dynvcg.scenario.schema import json_schema
 
 STORIES = {

@@ -12,7 +12,8 @@ from dynvcg.model.random_markets import FAMILIES, random_model
 from dynvcg.plugins.base import Choice
 from dynvcg.protocol.network import Network
 from dynvcg.scenario.checks import check_learnable, check_runnable
-from dynvcg.scenario.loading import TEMPLATE, bundled, dumps, load, parse_overrides
+from dynvcg.scenario.dumping import dumps
+from dynvcg.scenario.loading import TEMPLATE, bundled, load, parse_overrides
 
 TABLES = """
 [market]
@@ -84,7 +85,7 @@ def test_the_table_format():
         ("rounds=1.5", "rounds: expected a whole number, not 1.5"),
         ("rounds=true", "rounds: expected a whole number"),
         ("seed=-1", "seed: should be greater than or equal to 0"),
-        ("format=2", "from a later dynvcg"),
+        ("format=3", "from a later dynvcg"),
         ("market.states=1e9", "market.states: there must be 1 to 5,000"),
         ("market.states=5000", "too large for memory"),
         ("bidders=[]", "bidders: needs at least 1"),

@@ -6,7 +6,8 @@ from scipy.sparse import csr_matrix
 
 from dynvcg.errors import InputError
 from dynvcg.mechanisms.offline import solve
-from dynvcg.scenario.loading import dumps, load
+from dynvcg.scenario.dumping import dumps
+from dynvcg.scenario.loading import load
 
 KERNEL = """state,action,next_state,probability
 slack,keep,slack,0.25

@@ -11,6 +11,7 @@ from dynvcg.plugins.plugin import Plugin, blame
 from dynvcg.scenario.checks import check_learnable, check_runnable
 from dynvcg.scenario.scenario import Scenario
 from dynvcg.strategies.base import Strategy, can_report, clashes, defines
+from dynvcg.strategies.builtin import Truthful
 
 
 def prepare(scenario: Scenario) -> Setup:
@@ -29,7 +30,10 @@ def prepare(scenario: Scenario) -> Setup:
         key = id(choice) if choice.settings else choice.target  # settings may not be comparable
         if key not in loaded:
             loaded[key] = load_strategy(scenario, choice, offline, f"bidders.{name}.strategy")
-        players.append(Player(loaded[key], seat.noise, seat.network, seat.coalition))
+        truthful = choice.target is Truthful or (
+            isinstance(choice.target, str) and choice.key == Truthful.name
+        )
+        players.append(Player(loaded[key], seat.noise, seat.network, seat.coalition, truthful))
     setup = Setup(
         scenario.model,
         tuple(players),

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,7 @@ from dynvcg.plugins.plugin import Installed, Plugin
 from dynvcg.protocol.network import Network
 from dynvcg.results.folder import SCENARIO
 from dynvcg.results.logs import ARRIVALS
-from dynvcg.results.result import load_result
+from dynvcg.results.result import RunResult, load_result
 from dynvcg.scenario.loading import load
 from dynvcg.strategies.base import Bid, Outcomes, Strategy
 
@@ -43,12 +44,13 @@ def replay_job(folder: Path, options: Options) -> Job:
     scenario = load(folder / SCENARIO, {"bidders.*.strategy": "truthful"})
     job = new_job(scenario, options)
     log = pd.read_parquet(folder / ARRIVALS).sort_values("round")
-    players = []
+    players, (summary, _) = [], cast(RunResult, original).in_current_format()
     for name, player in zip(scenario.model.auction.bidders, job.setup.players, strict=True):
         own = log[log["bidder"] == name]
         columns = {f"{key}s": own[key].to_numpy() for key in ("round", "bid", "arrival")}
         label = original.summary["strategies"][name]
         strategy: Plugin[Strategy] = Plugin(label, Installed(__name__, "Logged"), columns)
-        players.append(replace(player, strategy=strategy, network=Network()))
+        truthful = name in summary["truthful"]
+        players.append(replace(player, strategy=strategy, network=Network(), truthful=truthful))
     setup = replace(job.setup, players=tuple(players))
     return replace(job, name=original.summary["scenario"], scenario=original.scenario, setup=setup)

@@ -17,13 +17,14 @@ from dynvcg.engine.prepare import prepare
 from dynvcg.engine.progress import progress_bar
 from dynvcg.engine.setup import Setup, too_short
 from dynvcg.errors import InputError, StrategyError
+from dynvcg.mechanisms.stake import stake
 from dynvcg.plugins.plugin import blame
 from dynvcg.results.folder import SCENARIO, Folder, hold, hold_new
 from dynvcg.results.logs import TRACE, ArrivalLog, trace_table, write_part
 from dynvcg.results.result import Result, RunResult
 from dynvcg.results.tables import run_tables
 from dynvcg.roles.records import Progress
-from dynvcg.scenario.loading import dumps
+from dynvcg.scenario.dumping import dumps
 from dynvcg.scenario.scenario import Scenario
 
 log = logging.getLogger("dynvcg")
@@ -134,6 +135,7 @@ def _finish(job: Job, folder: Folder | None, progress: bool | None, new: bool) -
             if folder and new and not (observer.timings.checkpoints or options.trace or arrivals):
                 folder.abandon()  # a mistake that shows at once leaves nothing to keep
             raise
+    mechanism = setup.mechanism.build()
     summary = {
         "scenario": job.name,
         "mechanism": setup.mechanism.label,
@@ -143,6 +145,9 @@ def _finish(job: Job, folder: Folder | None, progress: bool | None, new: bool) -
             name: player.strategy.label
             for name, player in zip(auction.bidders, setup.players, strict=True)
         },
+        "truthful": [n for n, p in zip(auction.bidders, setup.players, strict=True) if p.truthful],
+        "declared": {"offline": mechanism.offline, **asdict(mechanism.promises())},
+        "stake": stake(setup.model, card.benchmark.welfare),
         **card.summary(),
     }
     timings = {
@@ -155,7 +160,7 @@ def _finish(job: Job, folder: Folder | None, progress: bool | None, new: bool) -
         **asdict(observer.timings),
         "versions": checkpoints.versions(),
     }
-    result = RunResult(summary, run_tables(card), job.scenario, timings)
+    result = RunResult(summary, run_tables(card, setup.model), job.scenario, timings)
     if folder:
         result.write(folder)
         folder.remove(checkpoints.CHECKPOINTS)

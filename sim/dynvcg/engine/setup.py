@@ -20,6 +20,7 @@ class Player:
     noise: Noise = "bernoulli"
     network: Network = field(default_factory=Network)
     coalition: str | None = None
+    truthful: bool = False  # whether she plays the built-in strategy `truthful`
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,7 +15,7 @@ class SellerView:
 
     auction: Auction
     alpha: float  # no transition is less likely than this
-    seller_rewards: Floats  # [S, A]
+    seller_rewards: Floats  # [S, A]; -inf where an allocation is impossible
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,12 +54,26 @@ class Terms:
     notes: Mapping[str, float] = field(default_factory=dict)
 
 
+@dataclass(frozen=True)
+class Promises:
+    """What a mechanism claims about itself. Audits and findings read this, and never its name."""
+
+    epsilon: float | None = None  # the share of the welfare at stake that it may lose for ever
+    tends_to_vcg: bool = False  # with truthful bidders, its outcome approaches offline VCG's
+    overcharges: bool = False  # its prices are too high on purpose until it has learned
+    faster: str | None = None  # the name of a mechanism that learns the same in fewer rounds
+
+
 class Mechanism(Pluggable, ABC):
     """Sets the terms of each episode. Its constructor's parameters are its scenario keys."""
 
     kind = "mechanism"
     homes = ("dynvcg.mechanisms.builtin",)
     offline: ClassVar[bool] = False  # whether it gets a Disclosure
+
+    def promises(self) -> Promises:
+        """By default, nothing is promised."""
+        return Promises()
 
     @abstractmethod
     def prepare(self, view: SellerView) -> None:

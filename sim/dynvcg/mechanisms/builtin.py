@@ -7,7 +7,15 @@ from typing import Annotated
 
 from annotated_types import Ge
 
-from dynvcg.mechanisms.base import Disclosure, Evidence, Mechanism, Phases, SellerView, Terms
+from dynvcg.mechanisms.base import (
+    Disclosure,
+    Evidence,
+    Mechanism,
+    Phases,
+    Promises,
+    SellerView,
+    Terms,
+)
 from dynvcg.mechanisms.bounds import Bounds, Chernoff
 from dynvcg.mechanisms.constants import Fraction, Positive
 from dynvcg.mechanisms.floors import Floor, PerState
@@ -27,6 +35,9 @@ class OfflineVcg(Mechanism):
     offline = True
     epsilon: Fraction = 0.05  # being exact, it meets any ε
     episode_scale: Positive = 1.0  # episodes serve only to record the run
+
+    def promises(self) -> Promises:
+        return Promises(epsilon=0.0, tends_to_vcg=True)
 
     def prepare(self, view: SellerView) -> None:
         self.view = view
@@ -55,6 +66,9 @@ class PayAsBid(IhmdpVcg):
     name = "pay-as-bid"
     price: PriceRule = OwnBid()
 
+    def promises(self) -> Promises:
+        return replace(super().promises(), faster=None)
+
 
 @dataclass
 class FastVcg(IhmdpVcg):
@@ -66,7 +80,9 @@ class FastVcg(IhmdpVcg):
     floor: Floor = PerState()
     price: PriceRule = ShrunkPrice()
     optimism: Fraction = 0.3
-    pool: bool = True
+
+    def promises(self) -> Promises:
+        return replace(super().promises(), faster=None)
 
 
 @dataclass
@@ -78,6 +94,9 @@ class MyopicVcg(FastVcg):
 
     name = "myopic-vcg"
     horizon: Annotated[float, Ge(1)] = 1.0
+
+    def promises(self) -> Promises:
+        return replace(super().promises(), epsilon=None, tends_to_vcg=False)
 
     def believe(self, evidence: Evidence) -> Beliefs:
         beliefs = super().believe(evidence)

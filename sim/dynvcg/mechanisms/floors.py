@@ -1,6 +1,7 @@
 """How much a mechanism explores, whatever it believes."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -14,6 +15,7 @@ class Floor(Pluggable):
 
     kind = "floor"
     homes = (__name__,)
+    uses_delta: ClassVar[bool] = False  # whether the floor depends on `constants.delta`
 
     def delta(self, constants: Constants, rounds: int) -> float:
         """The least ρ(s, a) that the LPs allow."""
@@ -29,6 +31,7 @@ class Fixed(Floor):
     """The poster's shrunk polytope: ρ(s, a) ≥ δ for ever."""
 
     name = "fixed"
+    uses_delta = True
 
     def delta(self, constants: Constants, rounds: int) -> float:
         return constants.delta
@@ -39,6 +42,7 @@ class Falling(Floor):
     """δ until round `after`, then falling like t^(−1/3)."""
 
     name = "falling"
+    uses_delta = True
     after: Positive = 100_000.0
     power: Fraction = 1 / 3
 

@@ -10,7 +10,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dynvcg.mechanisms.base import Disclosure, Evidence, Mechanism, Phases, SellerView, Terms
+from dynvcg.mechanisms.base import (
+    Disclosure,
+    Evidence,
+    Mechanism,
+    Phases,
+    Promises,
+    SellerView,
+    Terms,
+)
 from dynvcg.mechanisms.bounds import Bernstein, Bounds
 from dynvcg.mechanisms.constants import Constants, Fraction, Positive, Risk
 from dynvcg.mechanisms.floors import Fixed, Floor
@@ -37,7 +45,17 @@ class IhmdpVcg(Mechanism):
     floor: Floor = Fixed()
     price: PriceRule = PosterPrice()
     optimism: Fraction = 1.0  # the share of each confidence interval that the LPs may use
-    pool: bool = False  # whether bids for the same bundle in `receives` share one estimate
+    pool: bool = True  # whether bids for the same bundle in `receives` share one estimate
+
+    def promises(self) -> Promises:
+        # ε is promised only where it sets the floor δ.
+        uses_epsilon = self.delta is None and self.floor.uses_delta
+        return Promises(
+            epsilon=self.epsilon if uses_epsilon else None,
+            tends_to_vcg=self.price.tends_to_vcg,
+            overcharges=self.price.overcharges,
+            faster="fast-vcg",
+        )
 
     def prepare(self, view: SellerView) -> None:
         self.constants = c = Constants.checked(
@@ -54,7 +72,8 @@ class IhmdpVcg(Mechanism):
         """Allocate at random, for nothing."""
         c = self.constants
         notes = _notes(self.learner.prior(), self.floor.delta(c, 0), fallbacks=0)
-        return Terms(np.full((c.states, c.actions), 1 / c.actions), np.zeros(c.bidders), notes)
+        possible = self.learner.possible.mask
+        return Terms(possible / possible.sum(axis=1, keepdims=True), np.zeros(c.bidders), notes)
 
     def update(self, evidence: Evidence) -> Terms:
         # Confidence sets: 𝒫 for the kernel, and lower and upper bounds ř, r̂ for the rewards.
@@ -69,7 +88,8 @@ class IhmdpVcg(Mechanism):
 
         # Prices: p_i = ⟨q̂_−i, R̂_−i⟩ − ⟨q̂, Ř_−i⟩, under the poster's rule.
         prices = self.price.prices(beliefs, Plans(best.occupancies, policies))
-        return Terms(policies[0], prices, _notes(beliefs, best.delta, best.fallbacks))
+        policy = self.learner.possible.restrict(policies[0])
+        return Terms(policy, prices, _notes(beliefs, best.delta, best.fallbacks))
 
     def believe(self, evidence: Evidence) -> Beliefs:
         """The market to plan for."""

@@ -10,6 +10,7 @@ from dynvcg.mechanisms.base import Evidence, SellerView
 from dynvcg.mechanisms.bounds import Bounds
 from dynvcg.mechanisms.constants import Constants
 from dynvcg.model.market import Floats, Ints
+from dynvcg.model.possible import Possible
 
 
 class Estimate(NamedTuple):
@@ -47,6 +48,8 @@ class Learner:
 
     def __init__(self, view: SellerView, constants: Constants, bounds: Bounds, pool: bool) -> None:
         self._view, self._constants, self._bounds = view, constants, bounds
+        self.possible = Possible(view.seller_rewards)
+        self._seller_rewards = self.possible.fill_rewards(view.seller_rewards)
         states, actions = view.auction.shape
         self._low = np.full((states, actions, states), constants.alpha)
         self._high = np.full_like(
@@ -72,8 +75,9 @@ class Learner:
         restarts = _intersect(self._low, self._high, low, high)
         # One imagined visit, spread evenly, keeps every state within reach.
         point = (evidence.transitions + 1 / self._constants.states) / (counts + 1)
-        box = Estimate(self._low, point, self._high)
-        return Beliefs(box, self._rewards(evidence), self._view.seller_rewards, visits, restarts)
+        box = Estimate(*map(self.possible.fill_kernel, (self._low, point, self._high)))
+        rewards = Estimate(*map(self.possible.fill_rewards, self._rewards(evidence)))
+        return Beliefs(box, rewards, self._seller_rewards, visits, restarts)
 
     def _rewards(self, evidence: Evidence) -> Estimate:
         counts, sums = evidence.bid_counts.astype(np.float64), evidence.bid_sums

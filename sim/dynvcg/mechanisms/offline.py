@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from dynvcg.errors import InputError
-from dynvcg.model.market import Auction, Floats, Model
-from dynvcg.planning.known import optimise, state_shares
+from dynvcg.model.market import Auction, Bools, Floats, Model
+from dynvcg.model.possible import Possible
+from dynvcg.planning.known import advantages, optimise, state_shares
 
 _ROUNDING = 1e-12  # as a share of the largest welfare in a round
 _TOO_SLOW = (
@@ -55,14 +56,15 @@ def welfare_tables(seller_rewards: Floats, rewards: Floats) -> Floats:
 
 def solve(model: Model) -> Solution:
     """Raises InputError if the best welfare depends on where the market starts."""
+    possible = Possible(model.seller_rewards)
     with np.errstate(over="ignore", invalid="ignore"):
-        tables = welfare_tables(model.seller_rewards, model.rewards)
+        tables = possible.fill_rewards(welfare_tables(model.seller_rewards, model.rewards))
     scale = np.abs(tables).max()
     if not np.isfinite(scale):
         raise InputError("the rewards are too large to add up: use larger units")
     try:
         gains, actions = optimise(model.kernel, tables)
-        policy = np.eye(model.auction.shape[1])[actions[0]]
+        policy = possible.restrict((actions[0, :, None] == np.arange(tables.shape[2])) * 1.0)
         rho = state_shares(model.kernel, actions[0]) * policy
     except np.linalg.LinAlgError:
         raise InputError(_TOO_SLOW) from None
@@ -83,9 +85,18 @@ def solve(model: Model) -> Solution:
         occupancy=rho,
         prices=prices,
         utilities=values - prices,
-        seller_utility=float(np.vdot(rho, model.seller_rewards)) + revenue,
+        seller_utility=float(np.vdot(rho, possible.fill_rewards(model.seller_rewards))) + revenue,
         revenue=revenue,
     )
+
+
+def optimal_allocations(model: Model, solution: Solution) -> Bools:
+    """[S, A]: the allocations that are as good as offline VCG's choice, which is one of them."""
+    possible = Possible(model.seller_rewards)
+    welfare = possible.fill_rewards(model.seller_rewards + model.rewards.sum(axis=0))
+    gains = advantages(model.kernel, welfare, solution.policy.argmax(axis=1))
+    scale = np.abs(welfare[solution.policy > 0]).max()
+    return np.asarray(possible.mask & (gains >= -1e-9 * scale))
 
 
 def _require_one_gain(auction: Auction, gains: Floats, tolerance: float) -> None:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -24,6 +24,8 @@ class Plans(NamedTuple):
 class PriceRule(Pluggable, ABC):
     kind = "price rule"
     homes = (__name__,)
+    tends_to_vcg: ClassVar[bool] = False  # see `Promises`
+    overcharges: ClassVar[bool] = False
 
     @abstractmethod
     def prices(self, beliefs: Beliefs, plans: Plans) -> Floats:
@@ -34,6 +36,7 @@ class PriceRule(Pluggable, ABC):
 class Externality(PriceRule):
     """What the others would get without the bidder, less what they get with her."""
 
+    tends_to_vcg = True
     per_pair: bool = False  # subtract their value of each round's allocation, not its average
 
     def charge(self, beliefs: Beliefs, rho: Floats, absent: Floats, present: Floats) -> Floats:
@@ -50,6 +53,7 @@ class PosterPrice(Externality):
     """⟨q̂_−i, R̂_−i⟩ − ⟨q̂, Ř_−i⟩: an upper bound less a lower one, which favours the seller."""
 
     name = "poster"
+    overcharges = True
 
     def prices(self, beliefs: Beliefs, plans: Plans) -> Floats:
         return self.charge(beliefs, plans.occupancies, beliefs.rewards.high, beliefs.rewards.low)

@@ -43,8 +43,8 @@ class Model:
     """The whole truth about a market, which only the driver holds."""
 
     auction: Auction
-    kernel: Floats  # [S, A, S]: P(s' | s, a)
-    seller_rewards: Floats  # [S, A]: r_0
+    kernel: Floats  # [S, A, S]: P(s' | s, a); see `Possible` for the rows of impossible pairs
+    seller_rewards: Floats  # [S, A]: r_0, which is -inf where an allocation is impossible
     rewards: Floats  # [n, S, A]: the bidders' mean values
 
     @property

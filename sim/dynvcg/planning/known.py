@@ -53,6 +53,14 @@ def state_shares(kernel: Floats, actions: Ints) -> Floats:
     return occupancy(chain, np.ones((len(kernel), 1)))
 
 
+def advantages(kernel: Floats, rewards: Floats, actions: Ints) -> Floats:
+    """[S, A]: what is gained in all by playing an action once, in place of the policy's own."""
+    states, kernel = np.arange(len(kernel)), _without_dust(kernel)
+    _, bias = _evaluate(kernel[None, states, actions], rewards[None, states, actions])
+    values: Floats = rewards + kernel @ bias[0]
+    return values - values[states, actions, None]
+
+
 def _without_dust(kernel: Floats) -> Floats:
     if kernel.min() >= _DUST:
         return kernel

@@ -2,9 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeAlias
 
 from dynvcg.errors import InputError
+
+# Values for settings that are left out: by kind, built-in name and setting.
+Defaults: TypeAlias = Mapping[str, Mapping[str, Mapping[str, Any]]]
 
 
 class Pluggable:
@@ -43,6 +46,11 @@ class Choice:
     @property
     def name(self) -> str:
         return self.target if isinstance(self.target, str) else self.target.__name__
+
+    @property
+    def key(self) -> str:
+        """The name as built-in classes spell theirs."""
+        return self.name.strip().casefold().replace("_", "-")
 
     @property
     def label(self) -> str:

@@ -1,12 +1,12 @@
 """What a run showed, in sentences. Each claim is read off its summary and tables."""
 
-import re
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from dynvcg.results.convergence import convergence, first_closing_episode
 from dynvcg.wording import counted, listed, number, percent
 
 Summary = dict[str, Any]
@@ -19,7 +19,7 @@ _ROUNDING = 1e-9  # of the run's largest figures
 def run_findings(summary: Summary, tables: Tables) -> list[str]:
     """The outcome first, then whatever explains it."""
     return [
-        *_never_updated(summary),
+        *convergence(summary, tables["episodes"]),
         *_welfare(summary, tables),
         *_policy(summary, tables),
         *_money(summary),
@@ -31,15 +31,6 @@ def run_findings(summary: Summary, tables: Tables) -> list[str]:
     ]
 
 
-def _never_updated(summary: Summary) -> Iterator[str]:
-    if summary["episodes"] == 1 and not _is_offline(summary):
-        yield (
-            f"The seller never updated: all {counted(summary['rounds'], 'round')} fell in her "
-            "first episode, so no bid changed anything and these figures say nothing about "
-            "learning. Raise `rounds`, or lower `mechanism.episode_scale`."
-        )
-
-
 def _welfare(summary: Summary, tables: Tables) -> Iterator[str]:
     episodes = tables["episodes"]
     welfare, best = summary["welfare"], summary["offline"]["welfare"]
@@ -47,25 +38,30 @@ def _welfare(summary: Summary, tables: Tables) -> Iterator[str]:
     text = f"Welfare was {number(welfare)} a round, against offline VCG's {number(best)}{share}."
     if welfare > best + _negligible(summary):
         text += " A lucky path can beat that long-run average."
-    if (late := _closing_episodes(episodes)) < len(episodes) and not _is_offline(summary):
-        rounds = episodes["rounds"].to_numpy()[-late:]
-        recent = np.average(episodes["welfare"].to_numpy()[-late:], weights=rounds)
+    if (late := first_closing_episode(episodes)) and not summary["declared"]["offline"]:
+        rounds = episodes["rounds"].to_numpy()[late:]
+        recent = np.average(episodes["welfare"].to_numpy()[late:], weights=rounds)
         text += f" In the last {counted(int(rounds.sum()), 'round')} it was {number(recent)}."
     yield text
 
 
 def _policy(summary: Summary, tables: Tables) -> Iterator[str]:
     policy = tables["policy"]
-    if summary["episodes"] == 1 and not _is_offline(summary):
+    if summary["episodes"] == 1 and not summary["declared"]["offline"]:
         return
     favoured = policy.loc[policy.groupby("state", sort=False)["learned"].idxmax()]
-    others = favoured["state"][favoured["optimal"] == 0].tolist()
     text = "The seller's last policy favours"
-    if not others:
-        yield f"{text} offline VCG's allocation in every state."
+    if worse := favoured["state"][~favoured["as_good"]].tolist():
+        where = f"{len(worse):,} of {counted(len(favoured), 'state')}"
+        yield f"{text} a worse allocation than offline VCG's in {where}: {listed(worse)}."
     else:
-        where = f"{len(others):,} of {counted(len(favoured), 'state')}"
-        yield f"{text} another allocation than offline VCG's in {where}: {listed(others)}."
+        tied = "" if favoured["optimal"].all() else ", or one that is as good,"
+        yield f"{text} offline VCG's allocation{tied} in every state."
+    if (policy["as_good"] & (policy["optimal"] == 0) & (policy["visits"] > 0)).any():
+        yield (
+            "Several policies are optimal in this market. They give the same welfare and "
+            "utilities, but their payments can differ from offline VCG's."
+        )
 
 
 def _money(summary: Summary) -> Iterator[str]:
@@ -78,8 +74,8 @@ def _money(summary: Summary) -> Iterator[str]:
 
 
 def _misreports(summary: Summary) -> Iterator[str]:
-    strategies = summary["strategies"]
-    others = [f"{name} ({label})" for name, label in strategies.items() if not _is_truthful(label)]
+    strategies, truthful = summary["strategies"], set(summary["truthful"])
+    others = [f"{name} ({label})" for name, label in strategies.items() if name not in truthful]
     if others:
         yield (
             f"Not every bidder plays `truthful`: {listed(others)}. Offline VCG is computed from "
@@ -88,8 +84,7 @@ def _misreports(summary: Summary) -> Iterator[str]:
 
 
 def _losses(summary: Summary, tables: Tables) -> Iterator[str]:
-    utilities, floor = summary["utilities"], -_negligible(summary)
-    truthful = [name for name, label in summary["strategies"].items() if _is_truthful(label)]
+    utilities, truthful, floor = summary["utilities"], summary["truthful"], -_negligible(summary)
     losers = sorted((name for name in truthful if utilities[name] < floor), key=utilities.get)
     if truthful and not losers:
         yield "No truthful bidder lost money over the run."
@@ -101,10 +96,10 @@ def _losses(summary: Summary, tables: Tables) -> Iterator[str]:
         causes = list(_causes(summary, tables, name, seat))
         why = " ".join(cause for cause in causes if cause not in told) or "The cause is the same."
         told.update(causes)
-        paid, due = summary["payments"][name], summary["offline"]["payments"][name]
+        paid, due = summary["payments"][name], summary["offline"]["utilities"][name]
         yield (
-            f"{name} bid truthfully and lost {number(-utilities[name])} a round, paying "
-            f"{number(paid)} where offline VCG charges {number(due)}. {why}"
+            f"{name} bid truthfully and lost {number(-utilities[name])} a round, after paying "
+            f"{number(paid)}. Under offline VCG her utility is {number(due)}. {why}"
             f"{_recovery(tables, seat)}"
         )
 
@@ -130,23 +125,25 @@ def _causes(summary: Summary, tables: Tables, name: str, seat: int) -> Iterator[
             f"{percent(_lost(summary, summary['bids'][name]))} of her bids were missed and "
             "counted as 0, so the seller underrates her."
         )
-    excess = summary["payments"][name] - summary["offline"]["payments"][name]
-    if excess > _negligible(summary) and _has_poster_price(summary):
+    shortfall = summary["offline"]["utilities"][name] - summary["utilities"][name]
+    paid_too_much = min(shortfall, summary["payments"][name]) > _negligible(summary)
+    if paid_too_much and summary["declared"]["overcharges"]:
         yield (
             "The poster's price is an upper bound less a lower bound, so it overcharges until "
             "the confidence sets are narrow; `fast-vcg` prices from point estimates."
         )
     elif worst >= 0:
-        basis = "a long-run average" if _is_offline(summary) else "the seller's estimates"
+        offline = summary["declared"]["offline"]
+        basis = "a long-run average" if offline else "the seller's estimates"
         yield f"Her price rests on {basis}, and exceeded what she really received in this run."
 
 
 def _recovery(tables: Tables, seat: int) -> str:
     episodes = tables["episodes"]
-    late = _closing_episodes(episodes)
-    rounds = episodes["rounds"].to_numpy()[-late:]
+    late = first_closing_episode(episodes)
+    rounds = episodes["rounds"].to_numpy()[late:]
     utility = tables["bidders"]["utility"].to_numpy().reshape(len(episodes), -1)
-    recent = np.average(utility[-late:, seat], weights=rounds)
+    recent = np.average(utility[late:, seat], weights=rounds)
     return f" By the end she was making {number(recent)} a round." if recent > 0 else ""
 
 
@@ -186,34 +183,9 @@ def _restarts(summary: Summary) -> Iterator[str]:
         )
 
 
-def _closing_episodes(episodes: pd.DataFrame) -> int:
-    """How many episodes cover the run's last tenth. The very last alone may be a few rounds."""
-    ends = episodes["end"].to_numpy()
-    return len(ends) - int(np.searchsorted(ends, 0.9 * ends[-1], side="right"))
-
-
 def _negligible(summary: Summary) -> float:
     return _ROUNDING * float(max(abs(summary["offline"]["welfare"]), abs(summary["revenue"])))
 
 
 def _lost(summary: Summary, bids: dict[str, int]) -> float:
     return float(bids["lost"] / summary["rounds"])
-
-
-def _is_truthful(label: str) -> bool:
-    return label.strip().casefold() == "truthful"
-
-
-def _mechanism(summary: Summary) -> str:
-    """Its name, from a label such as `ihmdp-vcg(price=point)`."""
-    return str(summary["mechanism"]).partition("(")[0].strip().casefold().replace("_", "-")
-
-
-def _is_offline(summary: Summary) -> bool:
-    return _mechanism(summary) == "offline-vcg"
-
-
-def _has_poster_price(summary: Summary) -> bool:
-    if chosen := re.search(r"\bprice=(\{.*?\}|[\w-]+)", summary["mechanism"]):
-        return "poster" in chosen[1]
-    return _mechanism(summary) == "ihmdp-vcg"

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 log = logging.getLogger("dynvcg")
-FORMAT = 1
+FORMAT = 2
 REPORT = "report.html"
 TIMINGS = "timings.json"
 
@@ -86,7 +86,15 @@ class RunResult(Result):
 
     @property
     def findings(self) -> list[str]:
-        return run_findings(self.summary, self.tables)
+        return run_findings(*self.in_current_format())
+
+    def in_current_format(self) -> tuple[dict[str, Any], dict[str, pd.DataFrame]]:
+        """The summary and the tables, with what an earlier format lacks added."""
+        if self.summary["format"] == FORMAT:
+            return self.summary, self.tables
+        from dynvcg.results.migration import run_of_format_1
+
+        return run_of_format_1(self.summary, self.tables, self.scenario)
 
     @property
     def episodes(self) -> pd.DataFrame:
@@ -126,7 +134,7 @@ def load_result(path: str | PathLike[str]) -> Result:
     file = folder / SUMMARY
     try:
         summary = json.loads(file.read_bytes())
-        if summary["format"] != FORMAT:
+        if summary["format"] > FORMAT:
             raise InputError(f"its format, {summary['format']}, needs a newer dynvcg")
         kind = {cls.kind: cls for cls in (RunResult, *STUDIES)}[summary["kind"]]
         timings = json.loads((file := folder / TIMINGS).read_bytes())

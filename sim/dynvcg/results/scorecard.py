@@ -10,6 +10,7 @@ import numpy as np
 
 from dynvcg.mechanisms.offline import Solution
 from dynvcg.model.market import Floats, Ints, Model
+from dynvcg.model.possible import Possible
 from dynvcg.roles.records import FATES, Learned, Progress
 
 
@@ -22,7 +23,8 @@ class Scorecard:
         self, model: Model, benchmark: Solution, coalitions: Mapping[str, Sequence[int]]
     ) -> None:
         self.auction, self.benchmark, self.coalitions = model.auction, benchmark, coalitions
-        self.rewards = np.concatenate([model.seller_rewards[None], model.rewards])  # r_0 first
+        own = Possible(model.seller_rewards).fill_rewards(model.seller_rewards)
+        self.rewards = np.concatenate([own[None], model.rewards])  # r_0 first
         self.visits = np.zeros(model.auction.shape, np.int64)
         self.lengths: list[int] = []
         self.mixing: list[int] = []

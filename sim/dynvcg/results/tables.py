@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from dynvcg.mechanisms.offline import optimal_allocations
+from dynvcg.model.market import Model
 from dynvcg.results.scorecard import Scorecard
 from dynvcg.roles.records import FATES
 
 
-def run_tables(card: Scorecard) -> dict[str, pd.DataFrame]:
+def run_tables(card: Scorecard, model: Model) -> dict[str, pd.DataFrame]:
     auction, running = card.auction, card.running()
     numbers, lengths = np.arange(1, len(card.lengths) + 1), np.array(card.lengths)
     values, payments, ends = np.array(card.values), np.array(card.payments), lengths.cumsum()
@@ -38,7 +40,11 @@ def run_tables(card: Scorecard) -> dict[str, pd.DataFrame]:
             **{fate: fates[..., index] for index, fate in enumerate(FATES)},
         ),
         "policy": _long(
-            pairs, learned=card.learned.policy, optimal=card.benchmark.policy, visits=card.visits
+            pairs,
+            learned=card.learned.policy,
+            optimal=card.benchmark.policy,
+            as_good=optimal_allocations(model, card.benchmark),
+            visits=card.visits,
         ),
         "estimates": _long(
             {"bidder": auction.bidders, **pairs},

@@ -2,6 +2,7 @@
 
 from dynvcg.errors import InputError
 from dynvcg.model.market import Model
+from dynvcg.model.possible import Possible
 from dynvcg.scenario.scenario import Scenario
 from dynvcg.scenario.tables import Axis, first, place_of
 
@@ -17,11 +18,11 @@ def check_runnable(scenario: Scenario) -> None:
 def check_learnable(scenario: Scenario) -> None:
     """Refuse a kernel with zeros, which only an offline mechanism can use."""
     auction, kernel = scenario.model.auction, scenario.model.kernel
-    if kernel.min() == 0:
+    if (zeros := (kernel == 0) & Possible(scenario.model.seller_rewards).mask[..., None]).any():
         axes = [Axis("state", auction.states), Axis("action", auction.actions)]
         axes.append(Axis("next state", auction.states))
         raise InputError(
-            f"{scenario.source}: {place_of('market.transitions', axes, first(kernel == 0))}: "
+            f"{scenario.source}: {place_of('market.transitions', axes, first(zeros))}: "
             f"the probability is 0, but {scenario.mechanism.name} can learn only where every "
             "transition is possible. Draw a share of next states uniformly with "
             "--set market.smoothing=0.1, or use offline-vcg"

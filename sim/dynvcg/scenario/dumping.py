@@ -1,4 +1,4 @@
-"""Write a scenario as one self-contained TOML file, with its market spelt out as tables."""
+"""Write a scenario as one TOML file that needs no other, with every default written out."""
 
 import datetime
 import os.path
@@ -12,24 +12,83 @@ import numpy as np
 import tomli_w
 
 from dynvcg.errors import InputError
-from dynvcg.model.market import Auction, Floats
+from dynvcg.model.market import Auction
 from dynvcg.plugins.base import Choice
 from dynvcg.protocol.network import Network
+from dynvcg.scenario.defaults import current_defaults
+from dynvcg.scenario.loading import load
 from dynvcg.scenario.scenario import Scenario, Seat
-from dynvcg.scenario.schema import FORMAT
-from dynvcg.scenario.tables import pack
+from dynvcg.scenario.schema import FORMAT, validate
+from dynvcg.scenario.tables import pack, unpacked
 
 READABLE_ENTRIES = 50_000  # a larger market's tables are packed
+_STUDIES = ("tournament", "audit", "sweep")
+_MAY_NAME_FILES = ("mechanism", "strategy", "members", *_STUDIES)
 
 
 def dumps(scenario: Scenario) -> str:
-    """TOML that loads to the same scenario, bit for bit, from any folder."""
+    """TOML with the market as tables. It loads to the same numbers, bit for bit."""
     model, auction = scenario.model, scenario.model.auction
+    seats = zip(auction.bidders, scenario.seats, model.rewards, strict=True)
+    market = {"states": auction.states, "actions": auction.actions, "receives": _receives(auction)}
+    tables = {
+        "market": {**market, "transitions": model.kernel},
+        "seller": {"rewards": model.seller_rewards},
+        "bidders": [{"name": name, **_seat(seat), "rewards": table} for name, seat, table in seats],
+    }
+    return _text(scenario, tables)
+
+
+def dumps_as_written(scenario: Scenario) -> str:
+    """TOML with the market in the user's own keys, which a study may vary or draw again."""
+    written, checked = scenario.document, validate(scenario.document)
+    market, seller = dict(written["market"]), dict(written.get("seller", {}))
+    bidders = [{"strategy": "truthful", **entry} for entry in written["bidders"]]
+    market["smoothing"] = checked.market.smoothing
+    if checked.market.random:
+        market["random"] = checked.market.random.model_dump()
+    elif not checked.market.items:
+        _include_tables(scenario, market, seller, bidders)
+    parts = {"noise": checked.noise, "market": market, "seller": seller, "bidders": bidders}
+    return _text(scenario, parts)
+
+
+def _include_tables(
+    scenario: Scenario,
+    market: dict[str, Any],
+    seller: dict[str, Any],
+    bidders: list[dict[str, Any]],
+) -> None:
+    """Replace each file's name, and each packed table, by its numbers."""
+    model = load(scenario, {"market.smoothing": None}).model
+    market |= {"states": model.auction.states, "actions": model.auction.actions}
+    swapped = market.get("layout") == "pymdptoolbox"
+    firsts = np.cumsum([0, *(int(entry.get("count", 1)) for entry in bidders[:-1])])
+    for section, key, table in (
+        (market, "transitions", model.kernel.swapaxes(0, 1) if swapped else model.kernel),
+        (seller, "rewards", model.seller_rewards),
+        *((entry, "rewards", model.rewards[i]) for entry, i in zip(bidders, firsts, strict=True)),
+    ):
+        if key in section:
+            content = unpacked(section[key], scenario.folder, key)
+            sparse = isinstance(content, list) and hasattr(content[0], "toarray")
+            section[key] = table if isinstance(content, str) or sparse else content
+
+
+def _text(scenario: Scenario, parts: Mapping[str, Any]) -> str:
+    """`parts` has the market, the seller and the bidders."""
+    model, value_range = scenario.model, scenario.model.auction.value_range
     packed = model.kernel.size + model.rewards.size > READABLE_ENTRIES
 
-    def section(header: str, keys: Mapping[str, Any], **tables: Floats) -> str:
-        text = header + "\n" + "".join(_line(k, v, scenario.folder) for k, v in keys.items())
-        return text + "".join(f"{key} = {_table(table, packed)}\n" for key, table in tables.items())
+    def section(header: str, keys: Mapping[str, Any], name: str = "") -> str:
+        lines = [header]
+        for key, value in keys.items():
+            if key in ("transitions", "rewards") and isinstance(value, np.ndarray):
+                lines.append(f"{key} = {_table(value, packed)}")
+            elif value is not None:
+                folder = scenario.folder if (name or key) in _MAY_NAME_FILES else None
+                lines.append(f"{_key(key)} = {inline(_portable(value, folder))}")
+        return "\n".join(lines) + "\n"
 
     in_range = model.rewards.min() >= 0 and model.rewards.max() <= 1
     top = {
@@ -38,23 +97,25 @@ def dumps(scenario: Scenario) -> str:
         "description": scenario.document.get("description"),
         "rounds": scenario.rounds,
         "seed": scenario.seed,
-        "value_range": auction.value_range if in_range or auction.value_range != (0, 1) else None,
+        "value_range": value_range if in_range or value_range != (0, 1) else None,
+        "noise": parts.get("noise"),
         "timeout": scenario.timeout,
         "files": scenario.files or None,
     }
-    market = {"states": auction.states, "actions": auction.actions, "receives": _receives(auction)}
-    seller = {"deadline": scenario.deadline, "missing": scenario.missing}
+    seller = {"deadline": scenario.deadline, "missing": scenario.missing, **parts["seller"]}
+    mechanism = {"name": scenario.mechanism.target, **scenario.mechanism.settings}
     sections = [
-        section("# A dynvcg scenario, with every table and default spelt out.", top),
-        section("[market]", market, transitions=model.kernel),
-        section("[seller]", seller, rewards=model.seller_rewards),
-        section("[mechanism]", {"name": scenario.mechanism.target, **scenario.mechanism.settings}),
+        section("# A dynvcg scenario. Settings that are left out come from [defaults].", top),
+        section("[market]", parts["market"]),
+        section("[seller]", seller),
+        section("[mechanism]", mechanism, "mechanism"),
+        *(section("[[bidders]]", entry) for entry in parts["bidders"]),
+        *(section(f"[{s}]", getattr(scenario, s), s) for s in _STUDIES if getattr(scenario, s)),
     ]
-    for name, seat, rewards in zip(auction.bidders, scenario.seats, model.rewards, strict=True):
-        sections.append(section("[[bidders]]", {"name": name, **_seat(seat)}, rewards=rewards))
-    for study in ("tournament", "audit", "sweep"):
-        if settings := getattr(scenario, study):
-            sections.append(section(f"[{study}]", settings))
+    for kind, by_name in current_defaults().items():
+        sections.append(
+            section(f"[defaults.{kind}]", {**by_name, **scenario.defaults.get(kind, {})})
+        )
     return "\n".join(sections)
 
 
@@ -87,15 +148,8 @@ def _key(key: object) -> str:
     return str(key) if re.fullmatch(r"[A-Za-z0-9_-]+", str(key)) else inline(str(key))
 
 
-def _line(key: str, value: Any, folder: Path) -> str:
-    if value is None:
-        return ""
-    own_names = key in ("states", "actions", "receives", "coalition", "description")
-    return f"{_key(key)} = {inline(_portable(value, None if own_names else folder))}\n"
-
-
 def _portable(value: Any, folder: Path | None) -> Any:
-    """Plain values, with classes by name and `file.py:Class` by its absolute path."""
+    """Plain values, with classes by name and files by their absolute paths."""
     if isinstance(value, Choice):
         value = {"name": value.target, **value.settings} if value.settings else value.target
     if isinstance(value, np.ndarray | np.generic):
@@ -111,11 +165,14 @@ def _portable(value: Any, folder: Path | None) -> Any:
         file = folder / os.path.expanduser(found[1].removesuffix(".py") + ".py")  # noqa: PTH111
         if found[1].endswith(".py") or os.path.isfile(file):  # noqa: PTH113  (these never raise)
             return f"{os.path.abspath(file)}:{found[2]}"  # noqa: PTH100  (a link's folder counts)
+    if isinstance(value, str) and folder and value.lower().endswith((".csv", ".xlsx", ".npy")):
+        file = folder / os.path.expanduser(value)  # noqa: PTH111
+        return os.path.abspath(file) if os.path.isfile(file) else value  # noqa: PTH100, PTH113
     plain = isinstance(value, str | int | float | datetime.date | datetime.time)
     return value if plain else repr(value)
 
 
-def _table(table: Floats, packed: bool) -> str:
+def _table(table: Any, packed: bool) -> str:
     if packed:
         fields = pack(table)
         return f"{{ shape = {fields['shape']}, base64 = '{fields['base64']}' }}"

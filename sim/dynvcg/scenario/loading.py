@@ -11,15 +11,15 @@ import numpy as np
 
 from dynvcg.errors import InputError, did_you_mean
 from dynvcg.plugins.base import Choice
-from dynvcg.scenario.dumping import dumps
 from dynvcg.scenario.limits import MAX_DEPTH, read_text
 from dynvcg.scenario.markets import build_model
+from dynvcg.scenario.migration import migrated
 from dynvcg.scenario.overrides import overridden, parse_overrides
 from dynvcg.scenario.roster import Roster
 from dynvcg.scenario.scenario import Scenario
 from dynvcg.scenario.schema import validate
 
-__all__ = ["TEMPLATE", "Source", "bundled", "dumps", "load", "parse_overrides"]
+__all__ = ["TEMPLATE", "Source", "bundled", "load", "parse_overrides"]
 
 Source: TypeAlias = str | os.PathLike[str] | Mapping[str, Any] | Scenario
 TEMPLATE = Path(__file__).with_name("template.toml")
@@ -75,7 +75,7 @@ def _build(
 ) -> Scenario:
     try:
         changes = {key: _plain(value) for key, value in (overrides or {}).items()}
-        written = overridden(_plain(written), changes)
+        written = overridden(migrated(_plain(written)), changes)
         document = validate(written)
         roster = Roster(document)
         model = build_model(document, roster, folder)
@@ -98,6 +98,7 @@ def _build(
         tournament=document.tournament,
         audit=document.audit,
         sweep=document.sweep,
+        defaults=written.get("defaults", {}),
     )
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from dynvcg.model.market import Model, Noise
-from dynvcg.plugins.base import Choice
+from dynvcg.plugins.base import Choice, Defaults
 from dynvcg.protocol.network import Network
 
 
@@ -40,3 +40,4 @@ class Scenario:
     tournament: Mapping[str, Any]  # these three tables are checked by the study that reads them
     audit: Mapping[str, Any]
     sweep: Mapping[str, Any]
+    defaults: Defaults  # of built-in classes, as they were when the scenario was stored

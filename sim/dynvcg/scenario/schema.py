@@ -20,7 +20,7 @@ from dynvcg.model.market import Noise
 from dynvcg.plugins.base import Choice
 from dynvcg.scenario import limits
 
-FORMAT = 1
+FORMAT = 2
 
 
 def _whole(value: object) -> object:
@@ -205,7 +205,7 @@ class MarketSection(Section):
 class SellerSection(Section):
     """The seller's own rewards and her rules for late bids."""
 
-    rewards: Table = _key("Her own reward [state][action], or a file")
+    rewards: Table = _key("Her own reward [state][action], or a file; -inf means impossible")
     reserve: dict[str, Table] = _key("By item, then by state: her value of each unsold unit", {})
     deadline: Delay | None = _key("Rounds that a bid may take; default: to the next episode's end")
     missing: Literal["zero", "ignore"] = _key("What a bid that misses it counts as", "zero")
@@ -214,7 +214,7 @@ class SellerSection(Section):
 class Document(Section):
     """A dynvcg scenario."""
 
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2
     name: str | None = _key("In tables and reports; by default the file's")
     description: str = _key("One line about the scenario", "")
     rounds: Rounds = _key("The horizon", 100_000_000)
@@ -234,6 +234,10 @@ class Document(Section):
     tournament: dict[str, Any] = _key("Read by `dynvcg tournament`", {})
     audit: dict[str, Any] = _key("Read by `dynvcg audit`", {})
     sweep: dict[str, Any] = _key("Read by `dynvcg sweep`", {})
+    defaults: dict[
+        Literal["mechanism", "schedule", "bounds", "floor", "price", "strategy"],
+        dict[str, dict[str, Any]],
+    ] = _key("By kind, then by built-in name: the values of settings that are left out", {})
 
 
 def json_schema() -> dict[str, Any]:

@@ -9,16 +9,19 @@ import numpy as np
 
 from dynvcg.errors import InputError
 from dynvcg.model.market import Auction, Floats, Ints, Model
+from dynvcg.model.possible import Possible
 from dynvcg.scenario.limits import check_size
 from dynvcg.scenario.long_form import LongTable
 from dynvcg.scenario.roster import Roster
 from dynvcg.scenario.schema import Document, MarketSection
 from dynvcg.scenario.tables import (
     Axis,
+    as_probabilities,
     first,
     outline,
     place_of,
     read_probabilities,
+    read_seller_rewards,
     read_table,
     unpacked,
 )
@@ -39,29 +42,41 @@ def table_model(document: Document, roster: Roster, folder: Path) -> Model:
         written = unpacked(written, folder, key)
         return long_table(written) if isinstance(written, str) else written
 
-    def rewards_of(written: Any, key: str, owner: str) -> Floats:
+    def opened_rewards(written: Any, key: str, owner: str) -> Any:
         if written is None:
             raise InputError(f"{key}: is missing")
         written = opened(written, key)
         if isinstance(written, LongTable):
-            written = written.rewards(states, actions, owners, owner)
-        elif market.layout == "pymdptoolbox" and len(outline(written)) == 1:
+            return written.rewards(states, actions, owners, owner)
+        return written
+
+    def by_pair(written: Any, key: str, kernel: Floats) -> Any:
+        """Rewards by state and action, from pymdptoolbox's other two forms too."""
+        if market.layout == "pymdptoolbox" and len(outline(written)) == 1:
             return read_table(written, [states], key)[:, None] + np.zeros(kernel.shape[:2])
-        elif market.layout == "pymdptoolbox" and len(outline(written)) == 3:
-            by_move = read_table(written, [actions, states, Axis("next state", states.names)], key)
-            return np.asarray(np.einsum("sat,ast->sa", kernel, by_move), order="C")
-        return read_table(written, [states, actions], key)
+        if market.layout == "pymdptoolbox" and len(outline(written)) == 3:
+            by_move = read_table(written, [actions, states, axes[2]], key)
+            rows = as_probabilities(kernel, axes, kernel_key)
+            return np.einsum("sat,ast->sa", rows, by_move)
+        return written
 
     transitions = opened([[1.0]] if market.transitions is None else market.transitions, _KEY)
     states, actions = _axes(market, transitions)
+    axes = [states, actions, Axis("next state", states.names)]
     check_size(len(states.names), len(actions.names), len(roster.names))
-    kernel = _kernel(market, transitions, states, actions)
+    kernel_key = str(transitions.path) if isinstance(transitions, LongTable) else _KEY
+    kernel = _kernel(market, transitions, axes)
+    own = np.zeros(kernel.shape[:2])
+    if document.seller.rewards is not None:
+        key = "seller.rewards"
+        written = by_pair(opened_rewards(document.seller.rewards, key, "seller"), key, kernel)
+        own = read_seller_rewards(written, axes[:2], key)
+    kernel = _checked_rows(kernel, Possible(own), axes, kernel_key)
     rewards = np.empty((len(roster.names), *kernel.shape[:2]))
     for group in roster.groups:
-        table = rewards_of(group.entry.rewards, f"{group.key}.rewards", group.entry.name)
-        rewards[group.indices] = group.scales[:, None, None] * table
-    own = document.seller.rewards
-    own = np.zeros(kernel.shape[:2]) if own is None else rewards_of(own, "seller.rewards", "seller")
+        key = f"{group.key}.rewards"
+        written = by_pair(opened_rewards(group.entry.rewards, key, group.entry.name), key, kernel)
+        rewards[group.indices] = group.scales[:, None, None] * read_table(written, axes[:2], key)
     receives = None
     if market.receives is not None:
         receives = _receives(market.receives, roster, actions)
@@ -92,25 +107,32 @@ def _axes(market: MarketSection, transitions: Any) -> tuple[Axis, Axis]:
     return Axis("state", states), Axis("action", actions)
 
 
-def _kernel(market: MarketSection, written: Any, states: Axis, actions: Axis) -> Floats:
-    following = Axis("next state", states.names)
-    axes = [states, actions, following]
+def _kernel(market: MarketSection, written: Any, axes: list[Axis]) -> Floats:
+    """[S, A, S]. The rows are checked later, because those of impossible pairs may be empty."""
+    states, actions, following = axes
     if isinstance(written, LongTable):
-        return read_probabilities(written.transitions(axes), axes, str(written.path))
+        return read_table(written.transitions(axes), axes, str(written.path))
     sizes = outline(written)
     if len(sizes) == 2:  # the same under every action
         rows = read_probabilities(written, [states, following], _KEY)
         return np.repeat(rows[:, None], len(actions.names), axis=1)
     if market.layout == "pymdptoolbox":
-        by_action = read_probabilities(written, [actions, states, following], _KEY)
+        by_action = read_table(written, [actions, states, following], _KEY)
         return np.ascontiguousarray(by_action.swapaxes(0, 1))
     try:
-        return read_probabilities(written, axes, _KEY)
+        return read_table(written, axes, _KEY)
     except InputError as error:
         if len(sizes) != 3 or not sizes[0] != sizes[1] == sizes[2]:
             raise
         hint = 'If the table is [action][state][next state], set market.layout = "pymdptoolbox"'
         raise InputError(f"{error}. {hint}") from None
+
+
+def _checked_rows(kernel: Floats, possible: Possible, axes: list[Axis], key: str) -> Floats:
+    """The rows of impossible pairs are ignored, whatever they hold."""
+    if not possible.everything:
+        kernel = np.where(possible.mask[..., None], kernel, 1 / len(kernel))
+    return possible.fill_kernel(as_probabilities(kernel, axes, key))
 
 
 def _receives(written: list[dict[str, Any]], roster: Roster, actions: Axis) -> Ints:

@@ -51,12 +51,29 @@ def first(wrong: Bools) -> tuple[int, ...]:
 
 def read_table(written: Any, axes: Sequence[Axis], key: str) -> Floats:
     """A table of finite numbers. Keyed by name, it needs every state; the rest default to 0."""
+    return _require_finite(_read(written, axes, key), axes, key)
+
+
+def read_seller_rewards(written: Any, axes: Sequence[Axis], key: str) -> Floats:
+    """[S, A], where -inf marks an impossible allocation. Each state needs a possible one."""
     table = _read(written, axes, key)
+    impossible = table == -np.inf
+    _require_finite(np.where(impossible, 0, table), axes, key)
+    if (stuck := impossible.all(axis=1)).any():
+        raise InputError(
+            f"{place_of(key, axes, first(stuck))}: every reward is -inf, so no allocation is "
+            "possible in this state"
+        )
+    return table
+
+
+def _require_finite(table: Floats, axes: Sequence[Axis], key: str) -> Floats:
     if not (fine := np.abs(table) <= MAX_VALUE).all():
         index = first(~fine)
+        hint = ". To rule out an allocation, write -inf in seller.rewards, by [state][action]"
         raise InputError(
             f"{place_of(key, axes, index)}: {table[index]} is not a finite number "
-            f"within ±{MAX_VALUE:g}"
+            f"within ±{MAX_VALUE:g}{hint if table[index] == -np.inf else ''}"
         )
     return table
 
@@ -68,8 +85,11 @@ def read_by_state(written: Any, states: Axis, key: str) -> Floats:
 
 
 def read_probabilities(written: Any, axes: Sequence[Axis], key: str) -> Floats:
-    """A table whose last axis sums to 1. Rows that miss by rounding are rescaled."""
-    table = read_table(written, axes, key)
+    return as_probabilities(read_table(written, axes, key), axes, key)
+
+
+def as_probabilities(table: Floats, axes: Sequence[Axis], key: str) -> Floats:
+    """Check that the last axis sums to 1. Rows that miss by rounding are rescaled."""
     if (negative := table < 0).any():
         index = first(negative)
         raise InputError(

@@ -14,6 +14,7 @@ import pandas as pd
 
 from dynvcg.engine.prepare import prepare
 from dynvcg.errors import InputError, did_you_mean
+from dynvcg.mechanisms.stake import cost_of_random_allocation, stake
 from dynvcg.model.market import Floats
 from dynvcg.plugins.base import Choice
 from dynvcg.plugins.catalogue import built_ins, list_settings
@@ -56,9 +57,13 @@ class Audit(Study):
     result = AuditResult
 
     def __init__(self, scenario: Scenario, settings: AuditSettings) -> None:
-        super().__init__(scenario, settings)
         setup, self.finalists = prepare(scenario), settings.finalists
         self.bidders, mechanism = setup.model.auction.bidders, setup.mechanism.build()
+        if not settings.strategies:
+            known = built_ins(Strategy)
+            usual = [c for c in USUAL if not mechanism.offline or can_report(known[c.name]())]
+            settings = settings.model_copy(update={"strategies": usual})
+        super().__init__(scenario, settings)
         self.enter(scenario, setup, Choice("truthful"), "audit")
         self.rivals = {}
         for choice in settings.rivals or _RIVALS[: 3 if len(self.bidders) > 1 else 1]:
@@ -70,14 +75,12 @@ class Audit(Study):
         self.seats = self._seats(settings.bidders)
         self.cases = [Case(*case) for case in product(self.seats, self.rivals)]
 
-        known = built_ins(Strategy)
-        usual = [c for c in USUAL if not mechanism.offline or can_report(known[c.name]())]
-        top = self.market(scenario, scenario.seed).auction.value_range[1]
+        top = float(f"{self.market(scenario, scenario.seed).rewards.max():.2g}")
         where = scenario.folder, scenario.files, scenario.timeout
         with blame(f"{self.source}: audit.strategies"):
             self.families = [
                 Family.of(choice, top, list_settings(choice, Strategy, *where))
-                for choice in settings.strategies or usual
+                for choice in settings.strategies or ()
             ]
         tries = sum(family.size for family in self.families) * settings.search_replicates
         tries += (min(self.finalists, len(self.families)) + 1) * settings.replicates
@@ -100,10 +103,12 @@ class Audit(Study):
             replicates[: settings.replicates],
             replicates[settings.replicates :],
         )
-        span = self.plan.venues[0].setup.model.auction.span
-        self.tolerance = settings.tolerance * span
-        epsilon = 0 if mechanism.offline else getattr(mechanism, "epsilon", 0)
-        self.allowance = max(epsilon * span, self.tolerance)
+        self.stake = self.plan.mean_over_markets(stake)
+        self.tolerance = settings.tolerance * self.stake
+        self.allowance = settings.welfare_tolerance * self.stake
+        if (epsilon := mechanism.promises().epsilon) is not None:
+            exploring = self.plan.mean_over_markets(cost_of_random_allocation)
+            self.allowance = max(epsilon * max(self.stake, exploring), self.tolerance)
 
     def _seats(self, names: list[str] | None) -> list[int]:
         if names is None:
@@ -161,6 +166,7 @@ class Audit(Study):
         with_ci = deviations.assign(ci=deviations[["low", "high"]].to_numpy().tolist())
         summary = {
             "bidders": audited,
+            "stake": self.stake,
             "tolerance": self.tolerance,
             "promises": {name: promise.summary() for name, promise in found.items()},
             "deviations": with_ci.drop(columns=["low", "high"]),

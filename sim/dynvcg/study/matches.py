@@ -3,10 +3,11 @@
 import re
 import time
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from importlib import import_module
+from statistics import fmean
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -16,7 +17,7 @@ from dynvcg.engine.options import BACKENDS, Options
 from dynvcg.engine.setup import Setup
 from dynvcg.errors import DynvcgError, RoleLostError, StrategyError
 from dynvcg.mechanisms.offline import Solution
-from dynvcg.model.market import Floats
+from dynvcg.model.market import Floats, Model
 from dynvcg.plugins.plugin import Plugin
 from dynvcg.plugins.watchdog import StalledError
 from dynvcg.results.scorecard import Scorecard
@@ -78,6 +79,10 @@ class Plan:
                 return number
         self.entrants.append(strategy)
         return len(self.entrants) - 1
+
+    def mean_over_markets(self, measure: Callable[[Model, float], float]) -> float:
+        """The mean of a function of each market and its best welfare."""
+        return fmean(measure(setup.model, best.welfare) for setup, best in self.venues)
 
     def labels(self, match: Match) -> list[str]:
         return [self.entrants[entrant].label for entrant in match.entrants]

@@ -13,7 +13,7 @@ _GRIDS: dict[str, dict[str, list[float]]] = {
     "overbid": {"factor": [1.1, 1.4, 2.0]},
     "sandbagger": {"fraction": [0.003, 0.01, 0.04, 0.12, 0.3]},
     "late-switching": {"fraction": [0.5, 0.8]},
-    "constant": {"amount": [0.25, 0.5, 0.75]},  # times the top of the value range
+    "constant": {"amount": [0.25, 0.5, 0.75]},  # times the largest mean value
     "withholder": {},
     "adaptive": {},
 }

@@ -32,7 +32,7 @@ Choices = Annotated[
     Field(min_length=1, max_length=1000),
     BeforeValidator(_listed),
 ]
-Tolerance = Annotated[float, Field(strict=True, ge=0, le=1)]  # a share of the value range
+Tolerance = Annotated[float, Field(strict=True, ge=0, le=1)]  # a share of the market's stake
 
 
 class Settings(Section):
@@ -55,6 +55,7 @@ class AuditSettings(Settings):
     rivals: Choices | None = None
     search_replicates: Replicates = 2
     finalists: Rounds = 3
+    welfare_tolerance: Tolerance = 0.05  # for a mechanism that promises no ε
     tolerance: Tolerance = 0.001
 
 

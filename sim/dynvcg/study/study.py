@@ -20,7 +20,8 @@ from dynvcg.plugins.base import Choice
 from dynvcg.plugins.plugin import Sources, blame
 from dynvcg.results.folder import SCENARIO, Folder, hold_new
 from dynvcg.results.studies import StudyResult
-from dynvcg.scenario.loading import dumps, load
+from dynvcg.scenario.dumping import dumps_as_written
+from dynvcg.scenario.loading import load
 from dynvcg.scenario.scenario import Scenario
 from dynvcg.study.matches import Plan, Venue
 from dynvcg.study.pools import PoolOptions
@@ -41,7 +42,8 @@ class Study(ABC):
 
     def __init__(self, scenario: Scenario, settings: Settings) -> None:
         self.source, self.markets = scenario.source, settings.markets
-        self.resolved = dumps(scenario)
+        written = {key: value for key, value in settings if value is not None}
+        self.resolved = dumps_as_written(replace(scenario, **{self.result.kind: written}))  # type: ignore[arg-type]
         self.plan = Plan(settings.time_limit)
         self.heading: dict[str, Any] = {
             "scenario": scenario.name,
@@ -76,10 +78,13 @@ class Study(ABC):
         for plugin in (*self.plan.entrants, *(v.setup.mechanism for v in self.plan.venues)):
             yield from plugin.sources()
 
+    def check_horizon(self, setup: Setup) -> None:
+        if reason := too_short(setup):
+            raise InputError(f"bids would change nothing, so all strategies tie. {reason}")
+
     def _venue(self, setup: Setup, source: str) -> int:
         with blame(source), one_blas_thread():
-            if reason := too_short(setup):
-                raise InputError(f"bids would change nothing, so all strategies tie. {reason}")
+            self.check_horizon(setup)
             self.plan.venues.append(Venue(setup, solve(setup.model)))
         return len(self.plan.venues) - 1
 

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from dynvcg.engine.prepare import prepare
+from dynvcg.engine.setup import Setup
 from dynvcg.errors import InputError
 from dynvcg.model.market import Floats
 from dynvcg.plugins.base import Choice
@@ -24,7 +25,7 @@ from dynvcg.study.reporting import interval
 from dynvcg.study.settings import SweepSettings, check_size
 from dynvcg.study.statistics import LEVEL, estimate, mean
 from dynvcg.study.study import Found, Study, require_results
-from dynvcg.wording import number
+from dynvcg.wording import counted, number
 
 MAX_CELLS = 10_000
 _ALIKE = ", but these replicates can't tell them apart"
@@ -61,6 +62,9 @@ class Sweep(Study):
             changes = sorted(zip(self.grid, values, strict=True), key=lambda kv: kv[0].count("."))
             self.matches.append(self._cell(load(named, dict(changes)), settings.replicates))
         self._require_effects()
+
+    def check_horizon(self, setup: Setup) -> None:
+        """Any horizon will do: one that is too short to learn in is the start of the curve."""
 
     def _require_effects(self) -> None:
         """Refuse a key whose values all give the same runs, as it would seem not to matter."""
@@ -125,12 +129,20 @@ class Sweep(Study):
             **{name: column.ravel() for name, column in estimate(by_cell)._asdict().items()},
             replicates=np.isfinite(by_cell).sum(axis=0).ravel(),
         )
-        summary = {
+        summary: dict[str, Any] = {
             "grid": self.grid,
             "measures": MEASURES,
             "means": means,
             "findings": list(self._findings(by_cell[..., MEASURES.index("regret_welfare")])),
         }
+        offline = [
+            self.plan.venues[m[0].venue].setup.mechanism.build().offline for m in self.matches
+        ]
+        if idle := int(((mean(by_cell)[:, -1] == 1) & ~np.array(offline)).sum()):
+            summary["findings"].append(
+                f"In {idle:,} of {counted(len(self.cells), 'cell')} the run ends before the "
+                "seller's first update, so bids change nothing there."
+            )
         keys += ["replicate", "run_seed"]
         return summary, {
             "runs": pd.DataFrame(runs, columns=[*keys, *MEASURES]),

@@ -8,6 +8,7 @@ import pandas as pd
 
 from dynvcg.engine.prepare import prepare
 from dynvcg.errors import InputError
+from dynvcg.mechanisms.stake import stake
 from dynvcg.plugins.base import Choice
 from dynvcg.results.studies import TournamentResult
 from dynvcg.scenario.scenario import Scenario
@@ -27,10 +28,13 @@ class Tournament(Study):
     result = TournamentResult
 
     def __init__(self, scenario: Scenario, settings: TournamentSettings) -> None:
+        if not settings.strategies:
+            own = {seat.strategy.label: seat.strategy for seat in scenario.seats}
+            settings = settings.model_copy(update={"strategies": [*own.values(), *_USUAL]})
         super().__init__(scenario, settings)
         setup, self.budget = prepare(scenario), settings.profiles
         self.enter(scenario, setup, Choice("truthful"), "tournament")
-        for choice in settings.strategies or [*(seat.strategy for seat in scenario.seats), *_USUAL]:
+        for choice in settings.strategies or ():
             self.enter(scenario, setup, choice, "tournament.strategies")
         labels = Counter(entrant.label for entrant in self.plan.entrants)
         if twice := [label for label, count in labels.items() if count > 1]:
@@ -43,7 +47,8 @@ class Tournament(Study):
         self.replicates = list(
             zip(self.venues(scenario, setup, self.seeds), self.seeds, strict=True)
         )
-        self.tolerance = settings.tolerance * self.plan.venues[0].setup.model.auction.span
+        self.stake = self.plan.mean_over_markets(stake)
+        self.tolerance = settings.tolerance * self.stake
 
     def conduct(self, referee: Referee) -> Found:
         """Entrants that fail go unranked, and the rest are ranked as if they had not entered."""
@@ -66,6 +71,7 @@ class Tournament(Study):
         summary = {
             "bidders": field.bidders,
             "design": "full" if field.lineups.full else "sample",
+            "stake": self.stake,
             "tolerance": self.tolerance,
             "standings": standings,
             "equilibria": [

@@ -1,7 +1,7 @@
 """The page of one run."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -9,7 +9,7 @@ import pandas as pd
 from dynvcg.model.market import Floats, Ints
 from dynvcg.results.report.charts import Chart, HeatMap, Lines, Series, Shares
 from dynvcg.results.report.page import Page, Table
-from dynvcg.results.result import Result
+from dynvcg.results.result import Result, RunResult
 from dynvcg.results.tables import totals
 from dynvcg.wording import counted
 
@@ -20,7 +20,7 @@ _LINES = 6  # bidders that get one each
 
 
 def run_page(result: Result) -> Page:
-    summary = result.summary
+    summary, tables = cast(RunResult, result).in_current_format()
     sizes = (
         counted(summary["rounds"], "round"),
         counted(summary["episodes"], "episode"),
@@ -29,7 +29,7 @@ def run_page(result: Result) -> Page:
     charts = [
         _regret(result),
         *_bidders(result),
-        _policy(result.tables["policy"]),
+        _policy(tables["policy"]),
         *_confidence(result),
         *_bids(summary),
     ]
@@ -114,7 +114,7 @@ def _bidders(result: Result) -> Iterator[Chart]:
 def _policy(policy: pd.DataFrame) -> Chart:
     states = policy["state"].unique().tolist()
     learned, optimal, visits = (
-        policy[key].to_numpy().reshape(len(states), -1) for key in ("learned", "optimal", "visits")
+        policy[key].to_numpy().reshape(len(states), -1) for key in ("learned", "as_good", "visits")
     )
     allocations = policy["allocation"][: learned.shape[1]].tolist()
     rows = _largest(visits.sum(axis=1))
@@ -135,7 +135,7 @@ def _policy(policy: pd.DataFrame) -> Chart:
         columns=[allocations[column] for column in columns],
         cells=learned[np.ix_(rows, columns)],
         boxed=optimal[np.ix_(rows, columns)] > 0,
-        boxed_label="offline VCG's choice",
+        boxed_label="optimal",
     )
 
 

@@ -1,0 +1,37 @@
+"""The default settings of every built-in class, as a stored scenario records them."""
+
+import inspect
+from functools import cache
+from typing import Any
+
+from dynvcg.plugins.base import Pluggable
+from dynvcg.plugins.catalogue import built_ins
+
+
+@cache
+def current_defaults() -> dict[str, dict[str, dict[str, Any]]]:
+    """By kind, name and setting."""
+    from dynvcg.mechanisms import base, bounds, floors, prices, schedules  # these load numba
+    from dynvcg.strategies.base import Strategy
+
+    kinds: tuple[type[Pluggable], ...] = (
+        *(base.Mechanism, schedules.Schedule, bounds.Bounds, floors.Floor, prices.PriceRule),
+        Strategy,
+    )
+    return {
+        kind.kind.split()[0]: {
+            name: found for name, cls in built_ins(kind).items() if (found := _defaults(cls))
+        }
+        for kind in kinds
+    }
+
+
+def _defaults(cls: type) -> dict[str, Any]:
+    """A part is given by its name, since it has an entry of its own."""
+    return {
+        key: parameter.default.name
+        if isinstance(parameter.default, Pluggable)
+        else parameter.default
+        for key, parameter in inspect.signature(cls).parameters.items()
+        if parameter.default not in (parameter.empty, None)
+    }
