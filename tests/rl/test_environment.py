@@ -60,14 +60,32 @@ def test_a_policy_fares_in_a_run_exactly_as_in_the_environment(mechanism):
     assert rewards.sum() == pytest.approx(result.summary["utilities"]["power"], abs=1e-12)
 
 
+@pytest.mark.parametrize("noise", ["none", "bernoulli", "uniform"])
+def test_a_markup_of_zero_is_the_truthful_run(noise):
+    class Zero(dynvcg.Agent):
+        def act(self, observation):
+            return 0
+
+    truthful = run_local(two_bidders({"noise": noise}))
+    scenario = two_bidders({"noise": noise, "strategy": Zero})
+    assert run_local(scenario).estimates.equals(truthful.estimates)
+    utilities = rollout(dynvcg.BidderEnv(scenario), lambda _: 0, seed=1)[1]
+    expected = truthful.bidders.query("bidder == 'steel'")["utility"].to_numpy()
+    assert utilities == pytest.approx(expected, abs=1e-12)
+
+
 def test_an_action_moves_the_sellers_all_history_mean():
     class Turncoat(dynvcg.Agent):
         def act(self, observation):
             return [0, 0] if observation[0] < 0.5 else [-0.3, 0.2]
 
-    result = run_local(two_bidders(steel={"strategy": Turncoat}, rounds=40_000))
-    held = result.estimates.query("bidder == 'steel' and allocation == 'to-steel'")["mean_bid"]
-    assert held.tolist() == pytest.approx([0.6 * 0.7, 0.5 * 1.2], abs=0.02)
+    def held(noise):
+        result = run_local(two_bidders({"strategy": Turncoat, "noise": noise}, rounds=40_000))
+        own = result.estimates.query("bidder == 'steel' and allocation == 'to-steel'")
+        return own["mean_bid"].tolist()
+
+    assert held("none") == pytest.approx([0.6 * 0.7, 0.5 * 1.2], abs=0.02)
+    assert held("bernoulli")[0] == pytest.approx(0.6 * 0.7, abs=0.002)  # where she wins often
 
 
 def test_unseeded_runs_start_from_the_scenarios_seed_and_then_differ():

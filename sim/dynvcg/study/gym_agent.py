@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from dynvcg.model.market import Floats
 from dynvcg.strategies.adaptive import Steering
-from dynvcg.strategies.base import Episode
+from dynvcg.strategies.base import Episode, Outcomes
 
 Vector = NDArray[np.float32]
 
@@ -21,7 +21,8 @@ class Agent(Steering):
     """Before each episode, turns an observation into an action. Define `act`.
 
     An action is a markup from −1 to 1 for each state, or one for all. She steers the seller's
-    estimate towards (1 + markup) times her mean values, so 0 is truthful.
+    estimate towards (1 + markup) times her mean values, in each state from the first markup other
+    than 0. Until then she bids her values there, exactly as `truthful` does.
 
     An observation lies in [−1, 1], and is all 0 before the first episode. It holds the share of
     the run that has passed; the last episode's value and payment a round, over the width of the
@@ -38,7 +39,17 @@ class Agent(Steering):
         self.observation: Vector = np.zeros(observation_size(len(self.rewards)), np.float32)
         self.ended: Episode | None = None
         self._played = 0
+        self._steered = np.zeros(self.rewards.shape, bool)  # where a markup has not always been 0
         self._decide()
+
+    def bid_many(self, outcomes: Outcomes) -> Floats:
+        planned: Floats = outcomes.lookup(self.bids)
+        if self._steered.all():
+            return planned
+        bids = np.where(outcomes.lookup(self._steered), planned, outcomes.value)
+        # `end_episode` counts the planned bids, and later steering needs the true total.
+        np.add.at(self._sums, (outcomes.state, outcomes.allocation), bids - planned)
+        return bids
 
     def end_episode(self, episode: Episode) -> None:
         self.ended = episode
@@ -57,6 +68,7 @@ class Agent(Steering):
                 f"an action is one number or {states}, one a state, not {action!r:.80}"
             )
         self._markup = np.full(states, markup.clip(-1, 1))
+        self._steered[self._markup != 0] = True
         if self.ended is None:
             self.bids = self._report()
         else:
