@@ -1,5 +1,6 @@
 """How figures look, whatever the user's matplotlib settings are."""
 
+import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,6 +18,7 @@ COLOURS = ("#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#0
 INK, GREY = "#1f2328", "#6e7781"
 _MARKERS = "os^Dv"
 _FONT, _SIZE = "DejaVu Sans", 9  # matplotlib ships it
+_DRAWING = threading.RLock()  # all threads share matplotlib's settings and the warning filters
 
 _SETTINGS: dict[Any, Any] = {
     **{key: value for key, value in matplotlib.rcParamsDefault.items() if key != "backend"},
@@ -50,7 +52,7 @@ _SETTINGS: dict[Any, Any] = {
 @contextmanager
 def house_style() -> Iterator[None]:
     """Text that the font lacks is only measured here; in SVG the viewer's fonts draw it."""
-    with matplotlib.rc_context(_SETTINGS), warnings.catch_warnings():
+    with _DRAWING, matplotlib.rc_context(_SETTINGS), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")
         yield
 
@@ -68,7 +70,7 @@ def look(index: int, points: int = 1) -> dict[str, Any]:
 def width_of(text: str) -> float:
     """In inches."""
     font = FontProperties(family=[_FONT], size=_SIZE)
-    with warnings.catch_warnings(action="ignore"):
+    with _DRAWING, warnings.catch_warnings(action="ignore"):
         return text_to_path.get_text_width_height_descent(text, font, ismath=False)[0] / 72
 
 
