@@ -34,8 +34,3 @@ def test_the_header_is_msgpack_and_a_shared_column_travels_once():
 def test_no_object_can_travel():
     with pytest.raises(TypeError, match="can't travel"):
         pack({"code": print})
-
-
-def test_a_note_may_be_keyed_by_pairs():
-    note = {(0, (1, 2)): 0.5, 3: "x"}
-    assert unpack(pack(note)[0]) == note

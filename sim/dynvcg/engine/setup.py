@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from dynvcg.mechanisms.base import Mechanism, SellerView
 from dynvcg.model.market import Model, Noise
@@ -38,7 +38,9 @@ class Setup:
 
     @property
     def view(self) -> SellerView:
-        return SellerView(self.model.auction, self.model.alpha, self.model.seller_rewards)
+        """A new copy each time, because a mechanism may write to it."""
+        model = self.model
+        return SellerView(replace(model.auction), model.alpha, model.seller_rewards.copy())
 
     @property
     def mechanism_timeout(self) -> float:

@@ -3,8 +3,8 @@
 A *pair* is a state and an allocation, numbered `state * A + allocation`.
 """
 
-from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from dataclasses import dataclass, fields
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,6 +26,19 @@ class Auction:
     # [n, A]: each bidder's bundle under each allocation, numbered per bidder from 1; 0 is nothing.
     # Where given, her value depends only on the state and her bundle, and is 0 for nothing.
     receives: Ints | None = None
+
+    def __post_init__(self) -> None:
+        """Keep `receives` in immutable bytes, which copies made by `replace` can safely share."""
+        if (table := self.receives) is not None:
+            data: Any = table.base
+            whole = isinstance(data, bytes) and len(data) == table.nbytes
+            if not whole or table.flags.writeable or not table.flags.c_contiguous:
+                data = table.tobytes()
+            object.__setattr__(self, "receives", np.ndarray(table.shape, table.dtype, data))
+
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        """Unpickle through the constructor, so that `receives` is read-only again."""
+        return Auction, tuple(getattr(self, field.name) for field in fields(self))
 
     @property
     def shape(self) -> tuple[int, int]:

@@ -8,7 +8,7 @@ import numpy as np
 from dynvcg.protocol.messages import Message
 
 _KINDS = {kind.__name__: kind for kind in Message.__subclasses__()}
-_KIND = "\0kind"  # a key that no user's dictionary has
+_KIND = "\0kind"  # no field of a message has this name
 INLINE_BYTES = 1 << 15
 
 
@@ -35,11 +35,7 @@ def pack(content: object, inline: float = INLINE_BYTES) -> tuple[bytes, list[Any
 def unpack(header: bytes, *columns: Any) -> Any:
     """What `pack` was given. Arrays are read-only."""
 
-    def decode(pairs: list[tuple[Any, Any]]) -> object:
-        try:
-            fields = dict(pairs)
-        except TypeError:
-            fields = {_hashable(key): value for key, value in pairs}
+    def decode(fields: dict[str, Any]) -> object:
         kind = fields.pop(_KIND, None)
         if kind is None:
             return fields
@@ -49,9 +45,4 @@ def unpack(header: bytes, *columns: Any) -> Any:
             return _KINDS[kind](**fields)
         return np.frombuffer(fields["data"], kind).reshape(fields["shape"])
 
-    return msgpack.unpackb(header, object_pairs_hook=decode, strict_map_key=False)
-
-
-def _hashable(key: Any) -> Any:
-    """msgpack has no tuples, but only a tuple can have been a key."""
-    return tuple(map(_hashable, key)) if isinstance(key, list) else key
+    return msgpack.unpackb(header, object_hook=decode)

@@ -82,4 +82,4 @@ class Note(Message):
 
     sender: str
     episode: int  # the one just ended; 0 before the first
-    body: bytes  # a frame of whatever her strategy shares
+    body: bytes  # what her strategy shares, from `pack_note`

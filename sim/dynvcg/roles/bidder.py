@@ -1,8 +1,8 @@
 """A bidder: she draws her values, asks her strategy, and sends the bids over her link."""
 
-import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,6 @@ import numpy as np
 from dynvcg.model.draws import Values, no_pairs
 from dynvcg.model.market import Auction, Floats, Ints, Noise
 from dynvcg.plugins.plugin import Plugin
-from dynvcg.protocol.frames import pack, unpack
 from dynvcg.protocol.messages import (
     BLOCK,
     Bids,
@@ -22,6 +21,7 @@ from dynvcg.protocol.messages import (
     Rounds,
 )
 from dynvcg.protocol.network import Network
+from dynvcg.protocol.notes import pack_note, unpack_note
 from dynvcg.protocol.uplink import Uplink
 from dynvcg.strategies.base import Episode, Outcomes, Strategy
 from dynvcg.strategies.harness import Harness
@@ -61,7 +61,7 @@ class Bidder:
             brief.timeout,
             rewards=brief.rewards.copy(),
             rng=np.random.Generator(np.random.SFC64(brief.keys[1])),
-            auction=brief.auction,
+            auction=replace(brief.auction),
             seat=brief.seat,
             horizon=brief.horizon,
         )
@@ -89,14 +89,14 @@ class Bidder:
             bids = self._bid(message)
         if (receipt := message.receipt) is not None:
             with self.harness.guard(message.start + len(message.pairs) - 1):
-                visits = receipt.visits
+                visits = receipt.visits.copy()
                 value = float((visits * self.brief.rewards).sum())
                 self.harness.strategy.end_episode(
                     Episode(
                         message.episode,
                         int(visits.sum()),
                         visits,
-                        message.price,
+                        copy(message.price),
                         value,
                         receipt.paid,
                     )
@@ -144,11 +144,11 @@ class Bidder:
 
     def _share(self, episode: int) -> None:
         if self.brief.allies and (content := self.harness.strategy.share()) is not None:
-            note = Note(self._name, episode, pack(content, inline=math.inf)[0])
+            note = Note(self._name, episode, pack_note(content))
             for ally in self.brief.allies:
                 self.post(ally, note)
 
     def _hear(self, before: int) -> None:
         for episode in sorted(episode for episode in self._inbox if episode < before):
             notes = sorted(self._inbox.pop(episode).items())
-            self.harness.strategy.hear({sender: unpack(body) for sender, body in notes})
+            self.harness.strategy.hear({sender: unpack_note(body) for sender, body in notes})

@@ -3,6 +3,7 @@
 import time
 from collections import deque
 from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -99,7 +100,7 @@ class Seller:
             claimed = np.reshape(tables, self._shape)
             reports = np.clip(claimed, *self.brief.view.auction.value_range)
             self._mailbox.fates(1)[:, -1] += (reports != claimed).sum(axis=(1, 2))
-            disclosure = Disclosure(self.brief.kernel, reports)
+            disclosure = Disclosure(self.brief.kernel.copy(), reports)
         self._begin_episode(self._mechanism.first_terms, disclosure)
 
     def _begin_episode(self, plan: Callable[[T], Terms], knowledge: T) -> None:
@@ -172,9 +173,11 @@ class Seller:
         visits = self._episode_visits()
         mailbox.close_episode()
         if self._round < self.brief.horizon:
-            transitions = self._transitions.reshape(*self._shape[1:], -1)
-            bids = mailbox.counts.reshape(self._shape), mailbox.sums.reshape(self._shape)
-            evidence = Evidence(episode.number, self._round, transitions, *bids)
+            transitions = self._transitions.reshape(*self._shape[1:], -1).copy()
+            counts, sums = mailbox.counts.reshape(self._shape), mailbox.sums.reshape(self._shape)
+            evidence = Evidence(
+                episode.number, self._round, transitions, counts.copy(), sums.copy()
+            )
             self._begin_episode(self._mechanism.update, evidence)
         return EpisodeRecord(episode.number, mixing, visits, prices, payments, terms.notes)
 
@@ -194,7 +197,7 @@ def _checked(terms: Terms, shape: tuple[int, int, int]) -> Terms:
     if prices.shape not in (shape[:1], shape) or not np.isfinite(prices).all():
         raise InputError(f"prices must be finite, and have shape {shape[:1]} or {shape}")
     prices.flags.writeable = False
-    return Terms(np.maximum(policy, 0), prices, dict(terms.notes))
+    return Terms(np.maximum(policy, 0), prices, deepcopy(dict(terms.notes)))
 
 
 @kernel
