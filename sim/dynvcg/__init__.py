@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from dynvcg.errors import DynvcgError as DynvcgError
     from dynvcg.errors import InputError as InputError
     from dynvcg.errors import StrategyError as StrategyError
+    from dynvcg.fitting.fit import fit as fit
     from dynvcg.mechanisms.base import Evidence as Evidence
     from dynvcg.mechanisms.base import Mechanism as Mechanism
     from dynvcg.mechanisms.base import Phases as Phases
@@ -22,7 +23,6 @@ if TYPE_CHECKING:
     from dynvcg.results.report.publish import report as report
     from dynvcg.results.result import RunResult as RunResult
     from dynvcg.results.result import load_result as load_result
-    from dynvcg.scenario.fitting.fit import fit as fit
     from dynvcg.scenario.loading import load as load
     from dynvcg.scenario.scenario import Scenario as Scenario
     from dynvcg.strategies.base import Bid as Bid
@@ -42,7 +42,7 @@ _MODULES = {
     "mechanisms.base": ("Evidence", "Mechanism", "Phases", "Terms"),
     "results.report.publish": ("report",),
     "results.result": ("RunResult", "load_result"),
-    "scenario.fitting.fit": ("fit",),
+    "fitting.fit": ("fit",),
     "scenario.loading": ("load",),
     "scenario.scenario": ("Scenario",),
     "strategies.base": ("Bid", "Episode", "Outcome", "Outcomes", "Strategy"),

@@ -6,9 +6,9 @@ import openpyxl
 import pytest
 
 from dynvcg.errors import InputError
+from dynvcg.fitting.fit import fit
+from dynvcg.fitting.regimes import clusters
 from dynvcg.mechanisms.offline import solve
-from dynvcg.scenario.fitting.fit import fit
-from dynvcg.scenario.fitting.regimes import clusters
 from dynvcg.scenario.loading import load
 
 KERNEL = np.array([[0.9, 0.08, 0.02], [0.3, 0.5, 0.2], [0.1, 0.3, 0.6]])
@@ -94,6 +94,13 @@ EXPORTS = {
     "short words": {"line": lambda d, p, v: f"{d:%d-%b-%y},{p},{v}"},
     "serial": {"line": lambda d, p, v: f"{(d - date(1899, 12, 30)).days},{p},{v}"},
     "compact": {"line": lambda d, p, v: f"{d:%Y%m%d},{p},{v}"},
+    "unix": {"line": lambda d, p, v: f"{(d - date(1970, 1, 1)).days * 86400},{p},{v}"},
+    "quarters": {
+        "rows": [(f"{1990 + t // 4}Q{t % 4 + 1}", p, v) for t, (_, p, v) in enumerate(ROWS)][::-1]
+    },
+    "months": {
+        "rows": [(f"{1990 + t // 12}-{t % 12 + 1:02}", *r[1:]) for t, r in enumerate(ROWS)][::-1]
+    },
     "weekday": {"line": lambda d, p, v: f"{d:%a %d/%m/%Y},{p},{v}"},
     "unnamed": {"top": ",Price €,Volume", "rows": ROWS[::-1]},
     "steps": {
@@ -101,7 +108,11 @@ EXPORTS = {
         "top": "period,Price €,Volume",
         "rows": ROWS[::-1],
     },
-    "parts": {"line": lambda d, p, v: f"{d:%Y,%m,%d},{p}", "top": "year,month,day,Price €"},
+    "parts": {
+        "line": lambda d, p, v: f"{d:%Y,%m,%d},{p}",
+        "top": "year,month,day,Price €",
+        "rows": ROWS[::-1],
+    },
     "accounting": {"line": lambda d, p, v: plain(d, p if p > 0 else f"({-p})", v)},
     "shuffled": {"rows": sorted(ROWS, key=lambda row: row[1])},
     "captions": {"top": "Date,Price €,Volume\n,EUR/t,t", "end": "Total,99999,\nSource: us"},
@@ -157,6 +168,7 @@ def test_ambiguous_files_need_an_option(fitted):
         ({"rows": [(d, 5, v) for d, _, v in ROWS]}, "hardly ever changes"),
         ({"supply": "Volume"}, "'Volume' hardly ever changes"),
         ({"end": "1995-01-01,about 5,1"}, "line 122, column 'Price €': 'about 5' is not a number"),
+        ({"end": "1995-01-01,inf,1"}, "line 122, column 'Price €': 'inf' is infinite"),
         ({"end": "1995-02-30,5,1"}, "line 122, column 'Date'"),
         ({"where": "Volume=7"}, "no row has '7'"),
         ({"where": "Volume"}, "write it like"),

@@ -8,6 +8,8 @@ from dynvcg.errors import InputError
 from dynvcg.mechanisms.offline import solve
 from dynvcg.scenario.dumping import dumps
 from dynvcg.scenario.loading import load
+from dynvcg.scenario.long_form import LongTable
+from dynvcg.scenario.tables import Axis
 
 KERNEL = """state,action,next_state,probability
 slack,keep,slack,0.25
@@ -70,6 +72,13 @@ def test_long_form(tmp_path, saved):
 def test_bad_rows(tmp_path, row, message):
     with pytest.raises(InputError, match="values.csv, " + message):
         from_files(tmp_path, values=VALUES + row)
+
+
+@pytest.mark.parametrize("cell", ["-inf", "-Inf", "-infinity", "−∞"])
+def test_minus_infinity_is_read(tmp_path, cell):
+    (tmp_path / "v.csv").write_text(f"state,action,value\ns,a,{cell}\ns,b,1.5", encoding="utf-8")
+    axes = Axis("state", ["s"]), Axis("action", ["a", "b"]), Axis("bidder", ["seller"])
+    assert LongTable(tmp_path / "v.csv").rewards(*axes, "seller").tolist() == [[-np.inf, 1.5]]
 
 
 def test_a_missing_transition_row(tmp_path):

@@ -40,7 +40,7 @@ def schema() -> None:
 
 
 def fit(
-    file: Annotated[Path, Argument(help="A price history, as CSV or xlsx.")],
+    file: Annotated[Path, Argument(help="A price history, as CSV, xlsx or Parquet.")],
     price: Annotated[str, Option(help="The column of prices.")],
     out: Annotated[
         Path | None, Option(help="The scenario to write.", show_default="FILE's name with .toml")
@@ -52,22 +52,25 @@ def fit(
     ] = None,
     detrend: Annotated[bool, Option("--detrend", help="Remove the prices' trend first.")] = False,
     trend_window: Annotated[
-        int | None, Option(help="Dates in the trend's rolling median.", show_default="5% of all")
+        int | None, Option(help="Prices in the trend's rolling median.", show_default="5% of all")
     ] = None,
     where: Annotated[
         list[str] | None,
         Option(help="Keep rows like Country=EU or 'Date>=2021-01-01'. Repeatable."),
     ] = None,
     pseudo_count: Annotated[float, Option(help="Added to every transition's count.")] = 1.0,
-    rounds: Annotated[int, Option(help="The scenario's horizon.")] = 10_000_000,
+    rounds: Annotated[int, Option(help="The scenario's number of rounds.")] = 10_000_000,
     date: Annotated[str | None, Option(help="The column of dates.", show_default="found")] = None,
+    time: Annotated[
+        str | None, Option(help="The column of hours or times of day.", show_default="found")
+    ] = None,
     date_format: Annotated[str | None, Option(help="How dates are written: %d/%m/%Y.")] = None,
     decimal: Annotated[str | None, Option(help="The decimal mark: . or ,")] = None,
     sheet: Annotated[str | None, Option(help="The workbook's sheet.")] = None,
     as_json: Annotated[bool, Option("--json", help="Print the estimates as JSON.")] = False,
 ) -> None:
     """Turn a price history into a scenario, with price regimes as its states."""
-    from dynvcg.scenario.fitting.fit import fit as fit_history
+    from dynvcg.fitting.fit import fit as fit_history
 
     out = out or Path(file.stem + ".toml")
     result = fit_history(
@@ -83,6 +86,7 @@ def fit(
         pseudo_count=pseudo_count,
         rounds=rounds,
         date=date,
+        time=time,
         date_format=date_format,
         decimal=decimal,
         sheet=sheet,

@@ -1,11 +1,7 @@
 """The largest inputs that are read. Anything past them is refused before it is built."""
 
-from pathlib import Path
-
 from dynvcg.errors import InputError
 
-MAX_FILE_BYTES = 512 * 2**20
-MAX_SHEET_ROWS = 2_000_000
 MAX_DEPTH = 32  # of tables and lists inside each other
 MAX_STATES = 5_000
 MAX_ACTIONS = 20_000
@@ -28,26 +24,3 @@ def check_size(states: int, actions: int, bidders: int) -> None:
             f"a copy). The limits are {MAX_ENTRIES:,} entries, {MAX_STATES:,} states and "
             f"{MAX_ACTIONS:,} actions: merge states, or offer fewer allocations"
         )
-
-
-def read_bytes(path: Path) -> bytes:
-    """A file's content, unless it is too large."""
-    try:
-        if path.stat().st_size <= MAX_FILE_BYTES:
-            with path.open("rb") as file:
-                if len(data := file.read(MAX_FILE_BYTES + 1)) <= MAX_FILE_BYTES:  # as for pipes
-                    return data
-    except (OSError, ValueError) as error:
-        cause = getattr(error, "strerror", error)
-        raise InputError(f"{path} can't be read: {cause}") from None
-    raise InputError(f"{path} is larger than the limit of {MAX_FILE_BYTES >> 20} MiB")
-
-
-def read_text(path: Path) -> str:
-    """A UTF-8 file's text."""
-    data = read_bytes(path)
-    try:
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{path}, line {line}: this is not UTF-8 text; save it as UTF-8") from None

@@ -10,8 +10,9 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from dynvcg.errors import InputError, did_you_mean
+from dynvcg.input_files import read_text
 from dynvcg.plugins.base import Choice
-from dynvcg.scenario.limits import MAX_DEPTH, read_text
+from dynvcg.scenario.limits import MAX_DEPTH
 from dynvcg.scenario.markets import build_model
 from dynvcg.scenario.migration import migrated
 from dynvcg.scenario.overrides import overridden, parse_overrides

@@ -13,8 +13,9 @@ from typing import Any
 import numpy as np
 
 from dynvcg.errors import InputError, did_you_mean
+from dynvcg.input_files import read_bytes
 from dynvcg.model.market import Bools, Floats
-from dynvcg.scenario.limits import MAX_VALUE, read_bytes
+from dynvcg.scenario.limits import MAX_VALUE
 
 ROW_TOLERANCE = 0.0101  # lets 0.33 pass three times
 

@@ -19,7 +19,7 @@ def detrended(prices: Floats, window: int) -> Floats:
 
 
 def without_spikes(values: Floats) -> Floats:
-    """The outer 0.5% at each end, and at least one value, pulled in to the next."""
+    """The highest and lowest 0.5%, at least one value each, replaced by the nearest other value."""
     ranked, outer = np.sort(values), max(len(values) // 200, 1)
     return values.clip(ranked[outer], ranked[-1 - outer])
 
@@ -27,8 +27,9 @@ def without_spikes(values: Floats) -> Floats:
 def clusters(values: Floats, count: int) -> Ints:
     """Number each value by its cluster, lowest first; there are fewer if few values differ.
 
-    This is k-means, solved exactly by dynamic programming over narrow bins. Spikes are pulled in
-    first, so that a lone one gets no cluster of its own.
+    This is k-means, solved exactly by dynamic programming over narrow bins. SciPy's k-means
+    finds only a local optimum, which depends on its start. Spikes are replaced first, so that a
+    single one gets no cluster of its own.
     """
     values = without_spikes(values)
     scaled = (values - values.min()) / (np.ptp(values) or 1)
@@ -59,8 +60,8 @@ def transition_counts(regimes: Ints, levels: Ints) -> Floats:
 def smoothed(counts: Floats, pseudo_count: float) -> Floats:
     """[levels, S, S]: each transition's share, after adding `pseudo_count` to each on average.
 
-    With several levels the added counts follow the pooled estimate, so that a level that was
-    never seen in a regime borrows from the others.
+    With several levels the added counts follow the estimate from all levels together. A level
+    that was never seen in a regime then gets that estimate.
     """
     pooled = counts.sum(axis=0) + pseudo_count
     pooled /= pooled.sum(axis=1, keepdims=True)

@@ -8,21 +8,22 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from dynvcg.errors import InputError
-from dynvcg.model.market import Floats, Ints
-from dynvcg.scenario.dumping import inline, write_new
-from dynvcg.scenario.fitting.history import Columns, read_history
-from dynvcg.scenario.fitting.regimes import (
+from dynvcg.fitting.history import Columns, read_history
+from dynvcg.fitting.regimes import (
     clusters,
     detrended,
     smoothed,
     transition_counts,
     without_spikes,
 )
+from dynvcg.model.market import Floats, Ints
+from dynvcg.scenario.dumping import inline, write_new
 from dynvcg.scenario.loading import load
 from dynvcg.scenario.scenario import Scenario
-from dynvcg.wording import printable
+from dynvcg.wording import counted, printable
 
 MIN_PRICES_PER_STATE = 5
 FEW_DEPARTURES = 10
@@ -31,14 +32,14 @@ _REGIME_NAMES = {2: ("low", "high"), 3: ("low", "middle", "high")}
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    """A fitted scenario. Its text opens with the account, as a comment."""
+    """A fitted scenario. `account` says what was read, estimated and assumed."""
 
     scenario: Scenario
-    text: str
+    text: str  # the scenario file, which starts with the account as a comment
     states: tuple[str, ...]
     prices: Floats  # [S]: each regime's mean price
     kernel: Floats  # [S, S], or with a supply column [lots sold, S, S]
-    counts: Floats  # the observed transitions behind it, in the same shape
+    counts: Floats  # how often each transition was observed, in the shape of `kernel`
     account: str
 
     def __repr__(self) -> str:
@@ -50,7 +51,7 @@ class Fit:
 
 
 def fit(
-    path: str | os.PathLike[str],
+    path: str | os.PathLike[str] | pd.DataFrame,
     price: str,
     *,
     out: str | os.PathLike[str] | None = None,
@@ -63,36 +64,38 @@ def fit(
     pseudo_count: float = 1.0,
     rounds: int = 10_000_000,
     date: str | None = None,
+    time: str | None = None,
     date_format: str | None = None,
     decimal: str | None = None,
     sheet: str | None = None,
 ) -> Fit:
-    """Fit a market to the `price` column of a CSV or xlsx file, and write it to `out` if given.
+    """Fit a market to the `price` column of a CSV, xlsx or Parquet file, or of a DataFrame.
 
+    The scenario is written to `out`, if that is given.
     The states are price regimes. A `supply` column makes their transitions depend on the amount
     sold. `where` keeps the rows that meet conditions such as "Country=EU" or "Date>=2021-01-01".
     """
-    if not isinstance(path, str | os.PathLike):
-        raise InputError(f"fit reads a CSV or xlsx file, not a {type(path).__name__}")
-    path = Path(path).expanduser()
-    _within("states", states, 2, 50)
-    _within("bidders", bidders, 2, 100)
-    _within("pseudo-count", pseudo_count, 1e-6, 1e6)
-    columns = Columns(price, supply, date, date_format, decimal)
-    history = read_history(path, columns, [where] if isinstance(where, str) else where, sheet)
+    if not isinstance(path, str | os.PathLike | pd.DataFrame):
+        raise InputError(f"fit reads a file or a DataFrame, not a {type(path).__name__}")
+    source = path if isinstance(path, pd.DataFrame) else Path(path).expanduser()
+    _check_range("states", states, 2, 50)
+    _check_range("bidders", bidders, 2, 100)
+    _check_range("pseudo-count", pseudo_count, 1e-6, 1e6)
+    columns = Columns(price, supply, date, time, date_format, decimal)
+    history = read_history(source, columns, [where] if isinstance(where, str) else where, sheet)
     prices, estimated = history.prices, []
-    if len(prices) < MIN_PRICES_PER_STATE * states:
+    if len(prices) < (least := MIN_PRICES_PER_STATE * states):
         raise InputError(
-            f"{path}: {states} regimes need at least {MIN_PRICES_PER_STATE * states} prices on "
-            f"different dates, and there are {len(prices)} ({'; '.join(history.notes)})"
+            f"{history.source}: {states} regimes need at least {least} prices at different "
+            f"times, and there are {len(prices)} ({'; '.join(history.notes)})"
         )
     if detrend or trend_window is not None:
         window = max(11, len(prices) // 20) if trend_window is None else trend_window
-        _within("trend-window", window, 3, len(prices))
+        _check_range("trend-window", window, 3, len(prices))
         prices = detrended(prices, window)
-        estimated.append(f"a trend, the median of {window} dates; prices are at its latest level")
+        estimated.append(f"a trend (the median of {window} prices), which is then removed")
 
-    regimes = _varied(prices, states, f"{path}: the column {price!r}")
+    regimes = _clustered(prices, states, f"{history.source}: the column {price!r}")
     usual = without_spikes(prices)
     spikes = prices[abs(prices - usual) > np.ptp(usual)]
     prices = np.where(np.isin(prices, spikes), usual, prices)
@@ -101,14 +104,15 @@ def fit(
     estimated += _describe([f"regime {name}" for name in names], prices, regimes)
     levels: Ints = np.zeros(len(prices), int)
     if history.supply is not None:
-        levels = _varied(history.supply, min(3, bidders), f"{path}: the column {supply!r}")
+        place = f"{history.source}: the column {supply!r}"
+        levels = _clustered(history.supply, min(3, bidders), place)
         labels = [f"supply level {level}" for level in range(levels.max() + 1)]
         estimated += _describe(labels, history.supply, levels)
     counts = transition_counts(regimes, levels)
     kernel = smoothed(counts, pseudo_count)
     estimated.append(
-        f"the transitions, from {len(prices) - 1:,} steps plus {pseudo_count:g} for each pair of "
-        f"regimes; the least likely has probability {kernel.min():.2g}"
+        f"the transitions, from {len(prices) - 1:,} steps, with {pseudo_count:g} added to each "
+        f"count. The least likely has probability {kernel.min():.2g}"
     )
     lots = max(1, len(kernel) - 1)
     parts = {
@@ -119,7 +123,7 @@ def fit(
     }
     account = "\n".join(_paragraph(title, lines) for title, lines in parts.items() if lines)
     text = textwrap.indent(account, "# ") + "\n\n" + _toml(names, kernel, means, bidders, rounds)
-    scenario = load(tomllib.loads(text), {"name": Path(out or path).stem})
+    scenario = load(tomllib.loads(text), {"name": Path(out or history.source).stem})
     if history.supply is None:
         kernel, counts = kernel[0], counts[0]
     result = Fit(scenario, text, names, means, kernel, counts, account)
@@ -128,12 +132,12 @@ def fit(
     return result
 
 
-def _within(option: str, value: float, least: float, most: float) -> None:
+def _check_range(option: str, value: float, least: float, most: float) -> None:
     if not least <= value <= most:
         raise InputError(f"--{option} must be between {least:g} and {most:g}, not {value:g}")
 
 
-def _varied(values: Floats, count: int, place: str) -> Ints:
+def _clustered(values: Floats, count: int, place: str) -> Ints:
     groups = clusters(values, count)
     if groups.max() == 0:
         raise InputError(f"{place} hardly ever changes, so there is nothing to fit")
@@ -143,7 +147,7 @@ def _varied(values: Floats, count: int, place: str) -> Ints:
 def _describe(labels: Sequence[str], values: Floats, groups: Ints) -> list[str]:
     parts = (values[groups == group] for group in range(len(labels)))
     return [
-        f"{label}: {len(part):,} dates, {_short(part.min())} to {_short(part.max())}, "
+        f"{label}: {len(part):,} steps, from {_short(part.min())} to {_short(part.max())}, "
         f"mean {_short(part.mean())}"
         for label, part in zip(labels, parts, strict=True)
     ]
@@ -151,15 +155,15 @@ def _describe(labels: Sequence[str], values: Floats, groups: Ints) -> list[str]:
 
 def _assumptions(means: Floats, bidders: int, lots: int, supply: str | None) -> list[str]:
     lines = [
-        "a round is one step from a date to the next, however far apart they are",
+        "a round is one step from a price to the next, however much time lies between them",
         f"{bidders} truthful bidders want one lot each, and {lots} "
         f"{'is' if lots == 1 else 'are'} on offer. Their values are not from the data: they lie "
-        f"{_step(bidders):.0%} apart, in an order that turns with the regime, and the best "
+        f"{_value_gap(bidders):.0%} apart, their order changes with the regime, and the highest "
         "losing value is the regime's mean price",
-        "sales don't move the market; name a --supply column to estimate how they do"
+        "sales don't change the next regime. Name a --supply column to estimate how they do"
         if supply is None
-        else "supply level k stands for k lots sold, and causes the moves that followed it, "
-        "though the history shows only that they went together",
+        else "supply level k stands for k lots sold, and causes the transitions after it. "
+        "The history shows only that they happened together",
     ]
     return lines + ["bidders' values are negative where prices are"] * bool(means.min() < 0)
 
@@ -168,7 +172,7 @@ def _cautions(names: Sequence[str], counts: Floats, asked: int, spikes: Floats) 
     lines = [f"the prices allow only {len(names)} regimes, not {asked}"] * (len(names) < asked)
     if len(spikes):
         lines.append(
-            "prices far outside the usual range count as its nearest end: "
+            "these extreme prices were replaced by the nearest usual price: "
             + ", ".join(map(_short, spikes[:5]))
             + ", ..." * (len(spikes) > 5)
         )
@@ -176,13 +180,13 @@ def _cautions(names: Sequence[str], counts: Floats, asked: int, spikes: Floats) 
     for name, departures in zip(names, pooled.sum(axis=1) - pooled.diagonal(), strict=True):
         if departures < FEW_DEPARTURES:
             lines.append(
-                f"departures from regime {name}: only {departures:.0f}, so its transitions are "
-                "uncertain. Try fewer --states, or --detrend if prices drift"
+                f"the prices left regime {name} only {counted(int(departures), 'time')}, so its "
+                "transitions are uncertain. Try fewer --states, or --detrend if prices drift"
             )
     if len(counts) > 1 and (thin := int((counts.sum(axis=2) < FEW_DEPARTURES).sum())):
         lines.append(
-            f"pairs of regime and supply level with under {FEW_DEPARTURES} dates: {thin}. "
-            "They lean on the other levels"
+            f"pairs of regime and supply level seen under {FEW_DEPARTURES} times: {thin}. "
+            "Their transitions are estimated partly from the other levels"
         )
     return lines
 
@@ -195,7 +199,7 @@ def _paragraph(title: str, lines: Sequence[str]) -> str:
     return "\n".join([f"{title}:", *bullets])
 
 
-def _step(bidders: int) -> float:
+def _value_gap(bidders: int) -> float:
     return max(0.01, round(min(0.1, 0.5 / bidders), 2))
 
 
@@ -210,7 +214,7 @@ def _rounded(values: Floats) -> str:
 def _toml(names: Sequence[str], kernel: Floats, means: Floats, bidders: int, rounds: int) -> str:
     lots = max(1, len(kernel) - 1)
     ranks = (np.arange(bidders)[:, None] - np.arange(len(means))) % bidders
-    values = means + np.abs(means) * _step(bidders) * (lots - ranks)
+    values = means + np.abs(means) * _value_gap(bidders) * (lots - ranks)
     value_range = np.array([min(0, values.min()), max(0, values.max())]) * 1.25
     matrices = ["[\n" + "".join(f"  {_rounded(row)},\n" for row in rows) + "]" for rows in kernel]
     transitions = f"transitions = {matrices[0]}"

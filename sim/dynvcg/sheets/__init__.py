@@ -1,0 +1,1 @@
+"""Tables that people export: CSV, xlsx and Parquet files, and DataFrames."""
