@@ -33,6 +33,7 @@ def side_by_side(lab):
     at, rows, found = decades(4, rounds, points=4), [], {}
     entrants = {
         "ihmdp-vcg": ("ihmdp-vcg", True),
+        "ihmdp-vcg, pool = false": ({"pool": False}, True),
         "fast-vcg": ("fast-vcg", True),
         "fast-vcg, no receives": ("fast-vcg", False),
         "myopic-vcg": ("myopic-vcg", True),
@@ -53,7 +54,7 @@ def side_by_side(lab):
     with lab.figure("mechanisms", *(f"{title.capitalize()} a round" for title in titles)) as panels:
         for k, panel in enumerate(panels):
             for (label, curves), dashes in zip(
-                found.items(), ("-", "-", "--", ":", "--"), strict=True
+                found.items(), ("-", "--", "-", "--", ":", "--"), strict=True
             ):
                 band(panel, at, curves[:, k], label if k == 2 else None, linestyle=dashes)
             panel.set(xscale="log", xlabel="rounds", yscale="log" if k < 2 else "linear")

@@ -133,9 +133,11 @@ def epsilon_and_n(lab):
     cases = {
         "ε": {e: ({"epsilon": e}, 3) for e in (0.0125, 0.025, 0.05, 0.1, 0.2, 0.4)},
         "n": {n: ({}, n) for n in (2, 4, 8, 16)},
+        "`pool = false`, n": {n: ({"pool": False}, n) for n in (2, 4, 8, 16)},
     }
     rows = []
-    with lab.figure("epsilon-and-n", *(f"Regret a round against {k}" for k in cases)) as panels:
+    titles = "Regret per round against ε", "Against n", "Against n, with pool = false"
+    with lab.figure("epsilon-and-n", *titles) as panels:
         for panel, (symbol, grid) in zip(panels, cases.items(), strict=True):
             found = np.empty((len(lab.seeds(10)), len(grid), 3))
             for k, (value, (settings, bidders)) in enumerate(grid.items()):
@@ -145,7 +147,7 @@ def epsilon_and_n(lab):
                 rows.append([f"{symbol} = {value}", *map(interval, found[:, k].T)])
             for column, name in ((0, "welfare"), (2, "bidders")):
                 band(panel, list(grid), found[..., column], name, marker="o")
-            panel.set(xscale="log", yscale="log", xlabel=symbol)
+            panel.set(xscale="log", yscale="log", xlabel=symbol[-1])
             panel.set_xticks(list(grid), map(str, grid))
             panel.set_xticks([], minor=True)
     header = ["setting", "welfare regret", "seller's", "bidders'"]

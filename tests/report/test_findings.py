@@ -6,6 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from dynvcg.mechanisms.builtin import OfflineVcg
+from dynvcg.strategies.builtin import Truthful
 from dynvcg.wording import listed, number, percent, power_of_ten
 from helpers import run_local, two_bidders
 
@@ -36,6 +38,46 @@ def test_the_first_finding_gives_welfare_beside_offline_vcg():
 def test_a_seller_who_never_updated_comes_first():
     assert told(two_bidders(rounds=50)).startswith("The seller never updated")
     assert "never updated" not in told(two_bidders(rounds=20, mechanism={"name": "offline-vcg"}))
+
+
+def crowd(**keys):
+    bidders = [{"name": "b", "count": 12, "spread": 0.9, "values": {"item": 1}}]
+    return {"market": {"items": {"item": 1}}, "bidders": bidders, "rounds": 1e6, **keys}
+
+
+def test_a_crowd_is_not_charged_many_times_the_items_worth():
+    assert run_local(crowd()).summary["revenue"] < 1.5
+    assert run_local(crowd(mechanism={"pool": False})).summary["revenue"] > 3
+
+
+@pytest.mark.parametrize("strategy", ["truthful", "shade"])
+def test_a_run_that_has_not_converged_says_so_first(strategy):
+    first = run_local(crowd(), overrides={"bidders.b-5.strategy": strategy}).findings[0]
+    assert re.match("The run has not converged.*Raise `rounds` to .* fast-vcg", first)
+
+
+def test_the_advice_on_rounds_works():
+    first = run_local("carbon", rounds=1e6).findings[0]
+    advised = 10 ** (6 + "⁶⁷⁸".index(re.search("about 10(.)", first)[1]))
+    assert "not converged" not in told("carbon", rounds=advised)
+
+
+@pytest.mark.parametrize("name", ["myopic-vcg", "offline-vcg"])
+def test_a_mechanism_that_settles_elsewhere_has_converged(name):
+    assert "not converged" not in told("carbon", rounds=1e6, overrides={"mechanism": name})
+
+
+def test_a_tied_policy_is_not_called_worse():
+    for seed in range(4):
+        text = told(one_state([0.6, 0], [0, 0.6], mechanism=FAST), seed=seed)
+        assert "worse" not in text
+        assert "Several policies are optimal" in text
+    assert "Several" not in told(one_state([0.6, 0], [0, 0.5], mechanism=FAST))
+
+
+def test_findings_do_not_depend_on_how_a_class_is_named():
+    by_class = two_bidders({"strategy": Truthful}, rounds=20, mechanism=OfflineVcg)
+    assert told(by_class) == told(two_bidders(rounds=20, mechanism="offline-vcg"))
 
 
 def test_negative_values_explain_a_loss():

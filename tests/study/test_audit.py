@@ -44,7 +44,7 @@ def test_offline_vcg_keeps_its_promises_against_real_misreports():
 
 def test_sandbagging_is_rediscovered_under_ihmdp_vcg():
     scenario = {"market": {"random": {"seed": 2}}, "bidders": [{"name": "b", "count": 3}]}
-    overrides = {"audit.search_replicates": 1}
+    overrides = {"audit.search_replicates": 1, "mechanism.pool": False}
     result = audit(
         scenario, "b-2", rounds=1e7, rivals=["truthful"], replicates=3, overrides=overrides
     )
@@ -126,10 +126,10 @@ def test_a_sentence_quotes_the_case_that_decides_it(noisy, steady, verdict, quot
     assert ("the best of" in promise.sentence(1)) == (verdict == "holds")
 
 
-def test_the_constant_grid_spans_the_drawn_markets_range():
+def test_the_constant_grid_spans_the_values_and_not_their_range():
     scenario = two_bidders(value_range=[0, 100], mechanism="offline-vcg")
-    result = audit(scenario, "steel", strategies=["constant"], markets="random", replicates=2)
-    assert {f"constant(amount={x})" for x in (0.25, 0.75)} <= set(result.search["strategy"])
+    result = audit(scenario, "steel", strategies=["constant"], replicates=2)
+    assert {f"constant(amount={x})" for x in (0.2, 0.6)} <= set(result.search["strategy"])
 
 
 def test_a_setting_that_is_a_list_is_no_grid():

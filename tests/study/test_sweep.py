@@ -52,7 +52,6 @@ def test_tables_and_numbers_of_bidders_can_vary(tmp_path):
         (None, "nothing to vary"),
         ({"rounds": 5}, "sweep.grid.rounds: should be a valid list"),
         ({"rounds": [1e3, 1000]}, "none twice"),
-        ({"rounds": [2000, 50]}, "with rounds = 50: .*all strategies tie"),
         ({"mechanism.epsilom": [0.1]}, "did you mean 'epsilon'"),
         ({"mechanism.epsilon": [0.1, -1]}, "with mechanism.epsilon = -1"),
         ({"sweep.replicates": [1, 2]}, "changes no run"),
@@ -111,3 +110,9 @@ def test_the_terminal_heads_a_long_key_in_one_line(capsys):
 
     show_study(sweep({"bidders.power.network.loss": [0, 0.5]}))
     assert any(line.split()[:1] == ["network.loss"] for line in capsys.readouterr().out.split("\n"))
+
+
+def test_a_horizon_too_short_to_learn_in_is_the_start_of_the_curve():
+    found = dynvcg.sweep(two_bidders(), {"rounds": [20, 5000]}, replicates=2, backend="local")
+    assert found.runs.groupby("rounds")["episodes"].max().tolist()[0] == 1
+    assert "In 1 of 2 cells the run ends before" in found.findings[-1]

@@ -9,7 +9,12 @@ import pandas as pd
 from dynvcg.model.market import Floats
 from dynvcg.wording import counted, number, power_of_ten
 
-CLOSE = 0.05  # a gap to offline VCG counts as small up to this share of the stake, plus ε
+CLOSE = 0.05  # a gap to offline VCG counts as small up to this share of the stake, or up to ε
+_REGRETS = {
+    "regret_welfare": "Welfare",
+    "regret_seller": "The seller's utility",
+    "regret_bidders": "The bidders' utility",
+}
 
 
 def convergence(summary: dict[str, Any], episodes: pd.DataFrame) -> Iterator[str]:
@@ -25,26 +30,23 @@ def convergence(summary: dict[str, Any], episodes: pd.DataFrame) -> Iterator[str
             f"`rounds`, or lower `mechanism.episode_scale`{faster}."
         )
         return
-    limit = (CLOSE + (declared["epsilon"] or 0)) * summary["stake"]
+    limit = max(CLOSE, declared["epsilon"] or 0) * summary["stake"]
     start = first_closing_episode(episodes)
-    gaps = _regrets(episodes, start, len(episodes))
-    if not _should_reach_vcg(summary):  # it may settle elsewhere, so ask whether it still moves
-        middle = min(int(np.searchsorted(episodes["end"], rounds / 3)), max(start - 1, 0))
-        moved = gaps - _regrets(episodes, middle, middle + 1 + (start - middle) // 4)
-        gaps = np.where(abs(gaps) < abs(moved), gaps, moved)
-    if not 0 < limit < abs(gaps).max():
+    whole, closing = _regrets(episodes, 0), _regrets(episodes, start)
+    # A run that need not reach offline VCG is compared with its own last rounds.
+    gaps = abs(whole if _should_reach_vcg(summary) else whole - closing)
+    if not 0 < limit < gaps.max():
         return
-    worst = int(abs(gaps).argmax())
-    gap = _regrets(episodes, start, len(episodes))[worst]
-    # Gaps fall like T^(-1/2) at best, and like T^(-1/3) in the poster's bound.
-    least, most = (rounds * max(abs(gap) / limit, 1.5) ** power for power in (2, 3))
+    worst = int(gaps.argmax())
+    # Gaps fall like T^(-1/3), as in the poster's bound. Free early rounds may hide part of one.
+    gap = max(gaps[worst], abs(closing).max() * _should_reach_vcg(summary))
+    needed = 10.0 ** min(np.ceil(np.log10(rounds) + 3 * np.log10(gap / limit)), 99)
     yield (
-        f"The run has not converged. In its last "
-        f"{counted(int(episodes['rounds'][start:].sum()), 'round')}, "
-        f"{('welfare', 'what the seller earned')[worst]} was {number(abs(gap))} per round "
-        f"{'below' if gap > 0 else 'above'} offline VCG's figure, in a market whose gains from "
-        f"trade are {number(summary['stake'])}. Raise `rounds` to roughly "
-        f"{' to '.join(dict.fromkeys(map(power_of_ten, (least, most))))}{faster}."
+        f"The run has not converged. {list(_REGRETS.values())[worst]} was {_gap(whole[worst])} "
+        f"offline VCG's per round, and {_gap(closing[worst])} it in the last "
+        f"{counted(int(episodes['rounds'][start:].sum()), 'round')}; the market's gains from "
+        f"trade are {number(summary['stake'])}. Raise `rounds` to about "
+        f"{power_of_ten(needed)}{faster}."
     )
 
 
@@ -60,9 +62,12 @@ def _should_reach_vcg(summary: dict[str, Any]) -> bool:
     return bool(summary["declared"]["tends_to_vcg"] and all_truthful and lost < 0.01)
 
 
-def _regrets(episodes: pd.DataFrame, start: int, stop: int) -> Floats:
-    """The regrets of welfare and of the seller, per round of these episodes."""
+def _regrets(episodes: pd.DataFrame, start: int) -> Floats:
+    """The three regrets per round, from this row to the end."""
     ends = np.append(0, episodes["end"])
-    so_far = np.vstack([np.zeros(2), episodes[["regret_welfare", "regret_seller"]]])
-    total = so_far[stop] * ends[stop] - so_far[start] * ends[start]
-    return np.asarray(total / (ends[stop] - ends[start]))
+    totals = np.vstack([np.zeros(3), episodes[list(_REGRETS)]]) * ends[:, None]
+    return np.asarray((totals[-1] - totals[start]) / (ends[-1] - ends[start]))
+
+
+def _gap(regret: float) -> str:
+    return f"{number(abs(regret))} {'below' if regret > 0 else 'above'}"

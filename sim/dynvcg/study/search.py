@@ -31,7 +31,10 @@ class Family:
         grid of its own."""
         if not choice.settings and isinstance(choice.target, str):
             unit, usual = top if choice.target == "constant" else 1, _GRIDS.get(choice.target, {})
-            return cls(choice, {key: [unit * v for v in values] for key, values in usual.items()})
+            return cls(
+                choice,
+                {key: [float(f"{unit * v:.6g}") for v in values] for key, values in usual.items()},
+            )
         varied = {k: v for k, v in choice.settings.items() if _is_numbers(v) and k not in lists}
         return cls(choice, {key: sorted(set(values)) for key, values in varied.items()})
 
