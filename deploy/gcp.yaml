@@ -37,7 +37,10 @@ available_node_types: # one CPU family, since equal bytes need equal CPUs
       minCpuPlatform: Intel Ice Lake
       disks: *disk
       scheduling: # runs recover when a worker is taken away
-        - preemptible: true
+        provisioningModel: SPOT
+        instanceTerminationAction: DELETE # a stopped worker would go on costing for its disk
+        automaticRestart: false
+        onHostMaintenance: TERMINATE
 
 auth_mode: token
 

@@ -15,6 +15,16 @@ cd ~/.dynvcg
 path='export PATH=~/.dynvcg/venv/bin:$PATH'
 grep -qsxF "$path" ~/.bashrc || printf '\n%s\n' "$path" >>~/.bashrc
 
+# `ray up` copies files, but never deletes any. So each setup gives all source files one old date,
+# and the next copy resets the date of those that still exist. The head's date differs from the
+# workers', because workers are copied from the head.
+[[ $role == head ]] && old=1000000000 || old=1100000000
+if [[ $(date -r source/pyproject.toml +%s) != "$old" ]]; then  # or nothing new has been copied
+  find source -type f \( -name '*.pyc' -o -newermt "@$((old - 1))" ! -newermt "@$old" \) -delete
+  find source -type d -empty -delete
+  find source -type f -exec touch -d "@$old" {} +
+fi
+
 if [[ -L venv ]]; then
   echo "Leaving your own environment, $(readlink venv), as it is."
   exit

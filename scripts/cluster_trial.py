@@ -26,7 +26,7 @@ HOSTS = {"laptop": "192.0.2.1", "head": "192.0.2.10", "w1": "192.0.2.11", "w2": 
 CPUS = {"head": 2, "w1": 3, "w2": 3}  # six actors need all three, and leave two for a tournament
 SYSTEM_PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
 UNSHARE = "unshare --net --pid --mount --uts --ipc --fork --kill-child --mount-proc".split()  # noqa: SIM905
-PATIENCE = 300  # seconds for any one step
+STEP_TIMEOUT = 300  # seconds for any one step
 RUN_ROUNDS, MATCH_ROUNDS = 20_000_000, 2_000_000
 
 NODE_ENV = {
@@ -102,11 +102,11 @@ class Step:
         Step.started.append(self)
 
     def finish(self, status: int = 0) -> str:
-        expect(self.process.wait(PATIENCE) == status, f"`{self.command}` exits with {status}")
+        expect(self.process.wait(STEP_TIMEOUT) == status, f"`{self.command}` exits with {status}")
         return self.log.read_text()
 
     def until(self, condition: Callable[[], object], what: str) -> None:
-        deadline = time.monotonic() + PATIENCE
+        deadline = time.monotonic() + STEP_TIMEOUT
         while not condition():
             expect(self.process.poll() is None and time.monotonic() < deadline, what)
             time.sleep(0.2)

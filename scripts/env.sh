@@ -6,8 +6,8 @@ use_venv() {
     local venv="$root/.venv" python="${PYTHON:-python3}"
     local stamp="$venv/installed-${1:-base}"
     if ! cmp -s "$root/pyproject.toml" "$stamp"; then
-        "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' || {
-            echo "dynvcg needs Python 3.11 or later; name one in PYTHON." >&2
+        "$python" -c 'import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 15))' || {
+            echo "dynvcg needs Python 3.11 to 3.14; name one in PYTHON." >&2
             exit 1
         }
         echo "Setting up $venv" >&2

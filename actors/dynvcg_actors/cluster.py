@@ -1,13 +1,8 @@
-"""Join a cluster, check its nodes, and find room on them.
-
-Left to itself, Ray meets most mistakes by retrying for minutes, so each is looked for first.
-"""
+"""Check a cluster's nodes, and choose a node for each actor."""
 
 import heapq
 import logging
-import os
 import random
-import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,86 +13,19 @@ from typing import Any
 
 import ray
 import yaml
-from ray._private import services
 from ray._private.worker import global_worker
-from ray.exceptions import AuthenticationError, GetTimeoutError, RayError
+from ray.exceptions import GetTimeoutError, RayError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from dynvcg.engine.checkpoints import source_digest, versions
 from dynvcg.errors import DynvcgError, InputError
 
 log = logging.getLogger("dynvcg")
-ACTOR_BYTES = 100 << 20  # of its own, once numba is loaded
-ANSWER_WITHIN = 5.0  # seconds, for the head
-CHECK_WITHIN = 120.0  # seconds, for a node; Ray takes about a minute to give up on a dead one
-GROW_WITHIN = 600.0  # seconds, for the autoscaler
-_LAUNCHED_WITH = "~/ray_bootstrap_config.yaml"  # `ray up` leaves its settings on the head
-_HOST_AND_PORT = re.compile(r"(?:[\w.-]+|\[[\da-fA-F:.]+\]):(\d{1,5})")
-_ON_A_NODE = "run dynvcg on one of its nodes, with `ray job submit` or `ray exec`"
+ACTOR_BYTES = 100 << 20  # memory that an actor doesn't share, once numba is loaded
+NODE_TIMEOUT = 120.0  # seconds; Ray takes about a minute to notice that a node has died
+AUTOSCALER_TIMEOUT = 600.0  # seconds to wait for more nodes
+_LAUNCH_CONFIG = "~/ray_bootstrap_config.yaml"  # `ray up` leaves its settings on the head
 _checked: set[str] = set()  # node ids, which are never reused
-
-
-def join(address: str, **settings: Any) -> None:
-    """Connect this process to the cluster at `auto` or HOST:PORT."""
-    import grpc  # slow to load, and a private Ray has no use for it
-
-    address = _resolve(address.strip())
-    no_entry = InputError(
-        f"the Ray cluster at {address} refused this machine's token, or there is none. Put what "
-        "`ray get-auth-token` prints on its head node into ~/.ray/auth_token here"
-    )
-    try:
-        sockets = _node_sockets(address)
-    except AuthenticationError:
-        raise no_entry from None
-    except grpc.RpcError as error:
-        if error.code() == grpc.StatusCode.UNAUTHENTICATED:
-            raise no_entry from None
-        raise InputError(
-            f"no Ray cluster answers at {address}. Check that it is up, and that this is its "
-            "head's address and main port (usually 6379, not the dashboard's 8265)"
-        ) from None
-    here = services.find_node_ids()  # type: ignore[no-untyped-call]  # containers' nodes included
-    if not any(os.path.exists(sockets.get(node, "")) for node in here):  # noqa: PTH110
-        raise InputError(f"this machine is not part of the Ray cluster at {address}: {_ON_A_NODE}")
-    try:
-        ray.init(address, **settings)
-    except AuthenticationError:
-        raise no_entry from None
-    except (ConnectionError, RuntimeError) as error:  # such as another Ray or Python
-        raise InputError(f"can't join the Ray cluster at {address}. {error}".rstrip()) from None
-
-
-def _resolve(address: str) -> str:
-    if address == "auto":
-        # Ray's own `auto` would settle for any Ray on this machine, even another run's.
-        named = os.environ.get("RAY_ADDRESS", "")
-        if _HOST_AND_PORT.fullmatch(named):
-            return named
-        if found := services.find_bootstrap_address(None):
-            return str(found)
-        raise InputError(
-            f"no Ray cluster runs on this machine: leave out the address, or {_ON_A_NODE}"
-        )
-    if "://" in address:
-        raise InputError(f"{address} is for remote clients: {_ON_A_NODE}")
-    if not (match := _HOST_AND_PORT.fullmatch(address)) or not 0 < int(match[1]) < 1 << 16:
-        raise InputError(f"an address is auto or HOST:PORT, such as head:6379, not {address!r}")
-    return address
-
-
-def _node_sockets(address: str) -> dict[str, str]:
-    """For each live node, where processes on its machine connect to it."""
-    from ray._private.gcs_utils import create_gcs_channel
-    from ray.core.generated import gcs_service_pb2
-    from ray.core.generated.gcs_service_pb2_grpc import NodeInfoGcsServiceStub
-
-    with create_gcs_channel(address) as channel:
-        ask = NodeInfoGcsServiceStub(channel).GetAllNodeInfo  # type: ignore[no-untyped-call]
-        request = gcs_service_pb2.GetAllNodeInfoRequest()  # type: ignore[attr-defined]
-        reply = ask(request, timeout=ANSWER_WITHIN)
-    alive = (node for node in reply.node_info_list if node.state == node.ALIVE)
-    return {node.node_id.hex(): node.raylet_socket_name for node in alive}
 
 
 @dataclass(frozen=True)
@@ -108,45 +36,46 @@ class Node:
     memory: float
 
     @property
-    def seats(self) -> int:
+    def capacity(self) -> int:
+        """How many actors fit in its memory."""
         return int(self.memory // ACTOR_BYTES)
 
     @property
     def only_here(self) -> NodeAffinitySchedulingStrategy:
-        """Ray's `scheduling_strategy` for this node. If it has died, so does what is sent there."""
+        """Ray's `scheduling_strategy` for this node. Work fails if the node has died."""
         return NodeAffinitySchedulingStrategy(self.id, soft=False)
 
 
 @dataclass(frozen=True)
-class Room:
-    places: list[Node]  # one for each actor
-    known: list[Node]
+class Placement:
+    nodes: list[Node]  # the node of each actor
+    available: list[Node]  # all nodes that there were to choose from
 
     def outgrown(self) -> bool:
         """Whether actors share a node although others have joined since."""
-        shared = len(set(self.places)) < len(self.places)
-        return shared and _drives_a_cluster() and not set(live_nodes()) <= set(self.known)
+        shared = len(set(self.nodes)) < len(self.nodes)
+        return shared and _is_cluster_driver() and not set(live_nodes()) <= set(self.available)
 
 
 @contextmanager
-def room_for(actors: int, advice: str) -> Iterator[Room]:
-    """Places on checked nodes for actors that hold no CPU. `advice` says how to need fewer."""
+def place_actors(actors: int, advice: str) -> Iterator[Placement]:
+    """Choose a checked node for each actor. If they don't fit, the error ends with `advice`."""
     _refuse_unless_possible(actors, advice)
     # Each claim holds a CPU, or else stays pending, which makes an autoscaler add a node. Nothing
     # waits for one. Unlike `request_resources`, claims add up, and end with a driver that dies.
-    count = actors if _drives_a_cluster() else 0
+    count = actors if _is_cluster_driver() else 0
     claims = [ray.util.placement_group([{"CPU": 1}]) for _ in range(count)]
     try:
-        nodes = _enough_nodes(actors, advice)
+        nodes = _wait_for_nodes(actors, advice)
         check_nodes()
-        yield Room(spread(actors, nodes), nodes)
+        yield Placement(spread(actors, nodes), nodes)
     finally:
         for claim in claims:
             ray.util.remove_placement_group(claim)
 
 
 def live_nodes() -> list[Node]:
-    """The nodes that take work. One started with no CPUs has asked to be left alone."""
+    """The nodes that take work: those that are alive and have CPUs."""
     return [
         Node(
             node["NodeID"],
@@ -161,12 +90,12 @@ def live_nodes() -> list[Node]:
 
 def spread(actors: int, nodes: list[Node]) -> list[Node]:
     """Each node gets one actor before any gets two; then they go by CPUs, as memory allows."""
-    offers = (
+    candidates = (
         (taken / node.cpus, -node.cpus, random.random(), node)  # so that two runs differ
         for node in nodes
-        for taken in range(min(node.seats, actors))
+        for taken in range(min(node.capacity, actors))
     )
-    return [offer[-1] for offer in heapq.nsmallest(actors, offers)]
+    return [node for *_, node in heapq.nsmallest(actors, candidates)]
 
 
 @cache
@@ -176,62 +105,64 @@ def installation() -> dict[str, str]:
     return {**versions(), "dynvcg_actors": code}
 
 
-def _drives_a_cluster() -> bool:
-    """Not so on a Ray that this process started, nor in a task, whose own driver sees to nodes."""
+def _is_cluster_driver() -> bool:
+    """Whether this process has joined a cluster. False on a Ray that it started, and in a task."""
     node = global_worker.node
     return bool(global_worker.mode == ray.SCRIPT_MODE and node and not node.head)
 
 
 def _refuse_unless_possible(actors: int, advice: str) -> None:
     """Refuse at once what even the autoscaler's largest cluster can't hold."""
-    nodes, settings = live_nodes(), Path(_LAUNCHED_WITH).expanduser()
+    nodes, settings = live_nodes(), Path(_LAUNCH_CONFIG).expanduser()
     if not nodes and not any(node["Alive"] for node in ray.nodes()):  # type: ignore[no-untyped-call]
         raise DynvcgError("Ray itself has died on this machine.")
-    seats = sum(node.seats for node in nodes)
-    if seats < actors and _drives_a_cluster() and settings.is_file():
+    capacity = sum(node.capacity for node in nodes)
+    if capacity < actors and _is_cluster_driver() and settings.is_file():
         launched = yaml.safe_load(settings.read_bytes())
         largest = max((node.memory for node in nodes), default=actors * ACTOR_BYTES)
-        seats = int(largest // ACTOR_BYTES)  # the head
+        capacity = int(largest // ACTOR_BYTES)  # the head
         for kind in launched["available_node_types"].values():
             memory = kind["resources"].get("memory", largest)
-            seats += kind["max_workers"] * int(memory // ACTOR_BYTES)
-    if seats < actors:
-        raise InputError(_too_small(actors, seats, advice))
+            capacity += kind["max_workers"] * int(memory // ACTOR_BYTES)
+    if capacity < actors:
+        raise InputError(_too_little_memory(actors, capacity, advice))
 
 
-def _enough_nodes(actors: int, advice: str) -> list[Node]:
-    deadline, told = time.monotonic() + GROW_WITHIN, False
+def _wait_for_nodes(actors: int, advice: str) -> list[Node]:
+    deadline, warned = time.monotonic() + AUTOSCALER_TIMEOUT, False
     while True:
         nodes = live_nodes()
-        if (seats := sum(node.seats for node in nodes)) >= actors:
+        if (capacity := sum(node.capacity for node in nodes)) >= actors:
             return nodes
         if time.monotonic() > deadline:
-            raise DynvcgError(f"No more workers came. {_too_small(actors, seats, advice)}")
-        if not told:
-            log.warning("Waiting up to %.0f minutes for more workers.", GROW_WITHIN / 60)
-            told = True
+            raise DynvcgError(
+                f"No more workers came. {_too_little_memory(actors, capacity, advice)}"
+            )
+        if not warned:
+            log.warning("Waiting up to %.0f minutes for more workers.", AUTOSCALER_TIMEOUT / 60)
+            warned = True
         time.sleep(1)
 
 
-def _too_small(actors: int, seats: int, advice: str) -> str:
-    where = "the cluster" if _drives_a_cluster() else "this machine"
+def _too_little_memory(actors: int, capacity: int, advice: str) -> str:
+    where = "the cluster" if _is_cluster_driver() else "this machine"
     return (
         f"{actors:,} actors need {actors * ACTOR_BYTES / 2**30:,.1f} GiB of memory, and "
-        f"{where} has room for {seats:,}: {advice}"
+        f"{where} has enough for {capacity:,}: {advice}"
     )
 
 
 def check_nodes() -> None:
     """Refuse a node that lacks dynvcg, or that has other versions, which give other results."""
     nodes = (
-        [node for node in live_nodes() if node.id not in _checked] if _drives_a_cluster() else []
+        [node for node in live_nodes() if node.id not in _checked] if _is_cluster_driver() else []
     )
     if nodes:
         _check(nodes)
 
 
 def _check(nodes: list[Node]) -> None:
-    def describe() -> dict[str, str] | str:  # nested, so that it travels without dynvcg
+    def describe() -> dict[str, str] | str:  # nested, so a node can run it without dynvcg
         try:
             from dynvcg_actors import cluster
 
@@ -242,20 +173,20 @@ def _check(nodes: list[Node]) -> None:
     remote: Any = ray.remote
     task = remote(num_cpus=0, max_retries=0)(describe)
     answers = [task.options(scheduling_strategy=node.only_here).remote() for node in nodes]
-    cure = "Install the same checkout on every node, as `ray up` does with the files in deploy/"
+    advice = "Install the same checkout on every node, as `ray up` does with the files in deploy/"
     for node, answer in zip(nodes, answers, strict=True):
         try:
-            found = ray.get(answer, timeout=CHECK_WITHIN)
+            found = ray.get(answer, timeout=NODE_TIMEOUT)
         except GetTimeoutError:
             raise DynvcgError(f"Node {node.address} doesn't answer; see `ray status`.") from None
         except RayError:
-            continue  # it has just died, and the actors sent there will tell
+            continue  # it has just died, and work that is sent there will fail and be repeated
         if isinstance(found, str):
-            raise InputError(f"node {node.address} can't load dynvcg ({found}). {cure}")
+            raise InputError(f"node {node.address} can't load dynvcg ({found}). {advice}")
         for name, version in installation().items():
             if found.get(name) != version:
                 raise InputError(
                     f"node {node.address} has {name} {found.get(name)}, "
-                    f"and this process has {version}. {cure}"
+                    f"and this process has {version}. {advice}"
                 )
         _checked.add(node.id)

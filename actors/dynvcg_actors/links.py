@@ -14,15 +14,15 @@ from dynvcg.protocol.frames import pack, unpack
 from dynvcg.protocol.links import Reply
 from dynvcg.protocol.messages import Message
 
-PATIENCE = 3600.0  # seconds for one frame, in case a strategy hangs where no signal reaches it
+ACTOR_TIMEOUT = 3600.0  # seconds for one frame, in case a strategy hangs where no signal reaches it
 
 
-def fetch(pending: Any, who: str, patience: float = PATIENCE) -> Any:
+def fetch(pending: Any, who: str, timeout: float = ACTOR_TIMEOUT) -> Any:
     """An actor's answer. Its errors arrive as they were raised, and its death as RoleLostError."""
     try:
-        return ray.get(pending, timeout=patience)
+        return ray.get(pending, timeout=timeout)
     except GetTimeoutError:
-        raise DynvcgError(f"The actor of {who} gave no answer in {patience:g} s.") from None
+        raise DynvcgError(f"The actor of {who} gave no answer in {timeout:g} s.") from None
     except RayTaskError as error:
         if isinstance(error.cause, DynvcgError):
             raise error.cause from None
@@ -40,7 +40,7 @@ def as_answer(messages: Sequence[Message], deliveries: Sequence[Any] = ()) -> An
 
 
 class Host(NamedTuple):
-    """An actor, and the roles in it."""
+    """An actor, its name in error messages, and the number of roles in it."""
 
     actor: Any
     who: str
@@ -50,7 +50,7 @@ class Host(NamedTuple):
 @dataclass
 class RayLink:
     hosts: Sequence[Host]
-    patient: bool = True  # whether to wait until side messages have been delivered
+    waits_for_notes: bool = True  # whether a reply waits until allies have received their notes
 
     @cached_property
     def size(self) -> int:
@@ -79,13 +79,13 @@ class _Pending:
     def get(self) -> Iterator[Any]:
         for host, answer in zip(self.link.hosts, self._answers(), strict=True):
             header, columns, deliveries = (answer, (), ()) if isinstance(answer, bytes) else answer
-            if deliveries and self.link.patient:  # empty acknowledgements: the notes went elsewhere
+            if deliveries and self.link.waits_for_notes:
                 fetch(list(deliveries), f"an ally of {host.who}")
             yield from unpack(header, *columns)
 
     def _answers(self) -> Iterable[Any]:
-        """Small answers in one wait. Large ones, and failures, as each host gives them."""
+        """Fetch small answers together. Fetch large ones, or after a failure, host by host."""
         if self.small:
             with suppress(RayError):
-                return list(ray.get(self.calls))  # a limit costs time, and the driver has one
+                return list(ray.get(self.calls))  # a timeout is slow, and the driver has its own
         return map(fetch, self.calls, (host.who for host in self.link.hosts))

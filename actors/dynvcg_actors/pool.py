@@ -5,7 +5,6 @@ autoscaler how many nodes to add. The actors that a match may start ask for none
 """
 
 import logging
-import os
 import pickle
 import time
 from collections.abc import Iterator, Sequence
@@ -17,6 +16,7 @@ import cloudpickle
 import ray
 from ray.exceptions import (
     NodeDiedError,
+    ObjectLostError,
     OutOfMemoryError,
     RayError,
     RayTaskError,
@@ -30,14 +30,13 @@ from dynvcg_actors.cluster import check_nodes
 from dynvcg_actors.session import connect
 
 log = logging.getLogger("dynvcg")
-_PATIENCE = 900.0  # seconds without a CPU, in which an autoscaler can start a node
-_LOOK = 5.0  # seconds between looks at a cluster that has not answered
+_CPU_TIMEOUT = 900.0  # seconds without a CPU, in which an autoscaler can start a node
+_POLL_SECONDS = 5.0  # seconds between checks for a free CPU
 
 
 @contextmanager
 def open_pool(options: PoolOptions) -> Iterator["RayPool"]:
-    cpus = options.workers and min(options.workers, os.cpu_count() or 1)  # of a private Ray
-    with connect(options.address, cpus):
+    with connect(options.address, options.workers):
         check_nodes()
         pool = RayPool(options.workers or _cpus(), "ray" if options.actors else "local")
         if not pool.size:
@@ -59,7 +58,7 @@ class RayPool:
             num_cpus=1, max_retries=0, scheduling_strategy="SPREAD", enable_task_events=False
         )
         self._task = task(_play)
-        self._probe = task(_nothing).remote()  # it ends as soon as any CPU is ours
+        self._probe = task(_nothing).remote()  # it ends once this study has been given a CPU
 
     def load(self, plan: Plan) -> None:
         self._plan = ray.put(cloudpickle.dumps(plan))  # as bytes, or arrays would be read-only
@@ -69,18 +68,18 @@ class RayPool:
 
     def collect(self) -> tuple[Sequence[Match], list[Played | None] | None]:
         answer = self._wait()
-        check_nodes()  # any new one may have played this batch
+        check_nodes()  # a new node may have played this batch
         batch = self._batches.pop(answer)
         try:
             return batch, ray.get(answer)
         except RayTaskError as error:
             if not isinstance(error.cause, RayError):
                 raise
-        except (WorkerCrashedError, NodeDiedError, OutOfMemoryError):
+        except (WorkerCrashedError, NodeDiedError, OutOfMemoryError, ObjectLostError):
             pass
         except RayError as error:
             raise DynvcgError(f"Ray failed: {error}") from None
-        log.warning("A worker died. The study goes on.")
+        log.warning("A worker died, or its results were lost. Its matches will be played again.")
         return batch, None
 
     def cancel(self) -> None:
@@ -89,14 +88,14 @@ class RayPool:
             ray.cancel(answer, force=True)
 
     def _wait(self) -> Any:
-        """A match may take any time, but not the wait for a CPU to play it on."""
+        """Wait for any batch to end. Only the wait for a free CPU has a time limit."""
         since, warned = time.monotonic(), False
-        while not (ready := ray.wait(list(self._batches), timeout=_LOOK)[0]):
-            starved = not ray.wait([self._probe], timeout=0)[0]
-            if not _cpus() or (starved and not ray.available_resources().get("CPU")):
-                if time.monotonic() - since > _PATIENCE:
-                    raise DynvcgError(f"The Ray cluster had no free CPU for {_PATIENCE:g} s.")
-                if not warned and time.monotonic() - since > 3 * _LOOK:
+        while not (ready := ray.wait(list(self._batches), timeout=_POLL_SECONDS)[0]):
+            never_started = not ray.wait([self._probe], timeout=0)[0]
+            if not _cpus() or (never_started and not ray.available_resources().get("CPU")):
+                if time.monotonic() - since > _CPU_TIMEOUT:
+                    raise DynvcgError(f"The Ray cluster had no free CPU for {_CPU_TIMEOUT:g} s.")
+                if not warned and time.monotonic() - since > 3 * _POLL_SECONDS:
                     log.warning("Waiting for the Ray cluster to free or add a CPU.")
                     warned = True
             else:
@@ -114,10 +113,10 @@ def _nothing() -> None:
 
 
 def _play(plan: list[Any], batch: Sequence[Match], backend: str) -> list[Played | None]:
-    return play_batch(_fetched(*plan), batch, backend, expendable=True)
+    return play_batch(_load_plan(*plan), batch, backend, expendable=True)
 
 
 @lru_cache(maxsize=1)
-def _fetched(reference: Any) -> Plan:
+def _load_plan(reference: Any) -> Plan:
     plan: Plan = pickle.loads(ray.get(reference))
     return plan

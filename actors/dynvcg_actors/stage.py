@@ -15,8 +15,8 @@ from dynvcg.protocol.messages import BLOCK
 from dynvcg.roles.clocks import Clock, SimulatedClock, WallClock
 from dynvcg.roles.records import Progress
 from dynvcg_actors.actors import BidderActor, MarketActor, SellerActor
-from dynvcg_actors.cluster import Room, room_for
-from dynvcg_actors.links import PATIENCE, Host, RayLink, fetch
+from dynvcg_actors.cluster import Placement, place_actors
+from dynvcg_actors.links import ACTOR_TIMEOUT, Host, RayLink, fetch
 from dynvcg_actors.session import connect
 
 _WIDEST = 96 * BLOCK  # rounds in a default frame
@@ -31,8 +31,8 @@ def session(options: Options) -> AbstractContextManager[None]:
 @contextmanager
 def open_stage(cast: Cast, options: Options) -> Iterator[Stage]:
     actors = 2 + math.ceil(len(cast.bidders) / options.bidders_per_actor)
-    with room_for(actors, "let bidders share actors, with --bidders-per-actor") as room:
-        stage = RayStage(room)
+    with place_actors(actors, "let bidders share actors, with --bidders-per-actor") as placement:
+        stage = RayStage(placement)
         try:
             stage.start(cast, options)
             yield stage
@@ -42,8 +42,8 @@ def open_stage(cast: Cast, options: Options) -> Iterator[Stage]:
 
 
 class RayStage:
-    def __init__(self, room: Room) -> None:
-        self._room = room
+    def __init__(self, placement: Placement) -> None:
+        self._placement = placement
         self.actors: list[tuple[Any, str]] = []  # seller, market, bidders; each with its name
 
     def start(self, cast: Cast, options: Options) -> None:
@@ -61,7 +61,9 @@ class RayStage:
             hosts.append(Host(self._spawn(BidderActor, who), who, len(seats)))
         # In real time, no bidder is waited for, and none waits for another.
         links = (
-            [RayLink([h], patient=False) for h in hosts] if options.realtime else [RayLink(hosts)]
+            [RayLink([h], waits_for_notes=False) for h in hosts]
+            if options.realtime
+            else [RayLink(hosts)]
         )
         to_market = RayLink([Host(market, "the market", 1)])
         started = [
@@ -77,7 +79,7 @@ class RayStage:
 
     def advance(self, until: int, seconds: float) -> Progress:
         seller, who = self.actors[0]
-        progress: Progress = fetch(seller.advance.remote(until, seconds), who, 2 * PATIENCE)
+        progress: Progress = fetch(seller.advance.remote(until, seconds), who, 2 * ACTOR_TIMEOUT)
         return progress
 
     def save(self) -> list[bytes]:
@@ -90,10 +92,10 @@ class RayStage:
         return [trace for traces in taken for trace in traces]
 
     def outgrown(self) -> bool:
-        return self._room.outgrown()
+        return self._placement.outgrown()
 
     def _spawn(self, shell: type, who: str) -> Any:
-        node = self._room.places[len(self.actors)]
+        node = self._placement.nodes[len(self.actors)]
         actor = _actor_class(shell).options(scheduling_strategy=node.only_here).remote()
         self.actors.append((actor, who))
         return actor

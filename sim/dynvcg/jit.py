@@ -4,6 +4,7 @@ A kernel may call those in its own file only: the cache doesn't notice changes t
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -15,16 +16,16 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 
 class _Cache(FunctionCache):  # type: ignore[misc]
-    """numba's cache on disk, for many processes that start at once."""
+    """numba's cache on disk, with two changes that `cache=True` has no setting for."""
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        """Loading needs the runtime alone. numba would set up its whole compiler, and SciPy."""
+        """Don't set up numba's compiler, which would cost each actor 0.4 s and 25 MiB."""
         rtsys.initialize(context)
         with self._guard_against_spurious_io_errors():
             return self._load_overload(signature, context)
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
-        """One at a time, or two signatures could claim the same file."""
+        """Lock the folder, or two processes could save different signatures in the same file."""
         from filelock import FileLock
 
         with FileLock(Path(self.cache_path, "numba.lock")):
@@ -34,5 +35,6 @@ class _Cache(FunctionCache):  # type: ignore[misc]
 def kernel(function: F) -> F:
     """Compile on first use, and keep the machine code for later processes."""
     dispatcher = numba.njit(error_model="numpy")(function)
-    dispatcher._cache = _Cache(function)
+    with suppress(RuntimeError):  # numba found no writable folder, so each process compiles
+        dispatcher._cache = _Cache(function)
     return cast(F, dispatcher)

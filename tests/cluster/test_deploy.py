@@ -1,5 +1,6 @@
 """The `ray up` files, offline. scripts/cluster_trial.py launches the local one."""
 
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -51,8 +52,43 @@ def test_nodes_install_the_checkout_and_nothing_else_of_it(config):
     assert config["cluster_synced_files"] == ["~/.dynvcg/versions.txt"]
 
 
+@pytest.mark.parametrize("config", ["gcp"], indirect=True)
+def test_google_deletes_a_worker_that_it_takes_away(config):
+    worker = config["available_node_types"]["worker"]["node_config"]
+    assert worker["scheduling"]["provisioningModel"] == "SPOT"
+    assert worker["scheduling"]["instanceTerminationAction"] == "DELETE"
+    assert all(disk["autoDelete"] for disk in worker["disks"])
+
+
+def test_a_second_setup_removes_deleted_files(tmp_path):
+    checkout = tmp_path / "checkout"
+    checkout.mkdir()
+    for name in ("pyproject.toml", "kept.py", "deleted.py"):
+        (checkout / name).touch()
+
+    def setup(role):
+        env = {"HOME": str(tmp_path / role), "PATH": "/usr/bin:/bin"}
+        subprocess.run(["bash", CHECKOUT / "deploy/setup.sh", role], env=env, check=True)
+        return {path.name for path in (tmp_path / role / ".dynvcg/source").iterdir()}
+
+    def ray_up():
+        """Copy with dates and without deleting, as Ray does: to the head, and from there on."""
+        source = checkout
+        for role in ("head", "worker"):
+            source = shutil.copytree(source, tmp_path / role / ".dynvcg/source", dirs_exist_ok=True)
+            yield setup(role)
+
+    for role in ("head", "worker"):
+        (tmp_path / role / ".dynvcg").mkdir(parents=True)
+        (tmp_path / role / ".dynvcg/venv").symlink_to("/opt/mine")
+    assert list(ray_up()) == [{"pyproject.toml", "kept.py", "deleted.py"}] * 2
+    (checkout / "deleted.py").unlink()
+    assert [*ray_up(), setup("head")] == [{"pyproject.toml", "kept.py"}] * 3
+
+
 def test_setup_keeps_an_environment_of_the_users_own(tmp_path):
-    (tmp_path / ".dynvcg").mkdir()
+    (tmp_path / ".dynvcg/source").mkdir(parents=True)
+    (tmp_path / ".dynvcg/source/pyproject.toml").touch()
     (tmp_path / ".dynvcg/venv").symlink_to("/opt/mine")
     (tmp_path / ".bashrc").write_text("umask 077")  # with no end of line
     env = {"HOME": str(tmp_path), "PATH": "/usr/bin:/bin"}

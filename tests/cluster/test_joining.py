@@ -11,14 +11,18 @@ from pathlib import Path
 import pytest
 import ray
 import tomli_w
+from ray._raylet import AuthenticationTokenLoader
 
 import dynvcg
-from dynvcg_actors import cluster
+from dynvcg_actors import joining
+from dynvcg_actors.session import connect
 from helpers import run_local, two_bidders
 
 
 @pytest.fixture
-def address(ray_session):
+def address(ray_session, monkeypatch):
+    [header] = AuthenticationTokenLoader.instance().get_token_for_http_header().values()
+    monkeypatch.setenv("RAY_AUTH_TOKEN", header.removeprefix("Bearer "))
     return ray.get_runtime_context().gcs_address
 
 
@@ -73,8 +77,34 @@ def test_a_wrong_token(driver, address, tmp_path):
     assert not list(tmp_path.glob("runs/*"))
 
 
-def test_a_missing_token(driver, address, tmp_path):
+def test_a_missing_token(driver, address, tmp_path, monkeypatch):
+    monkeypatch.delenv("RAY_AUTH_TOKEN")
     assert "ray get-auth-token" in refusal(driver("--address", address, HOME=str(tmp_path)))
+
+
+def test_a_cluster_without_authentication(driver, tmp_path):
+    code = (
+        "import ray, sys; from dynvcg_actors.session import connect\n"
+        "with connect(max_cpus=1):\n"
+        "    print(ray.get_runtime_context().gcs_address, flush=True); sys.stdin.read()"
+    )
+    env = {**os.environ, "RAY_AUTH_MODE": "disabled"}
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-c", code], env=env, **pipes) as head:
+        address = head.stdout.readline().strip()
+        for token in ({"HOME": str(tmp_path)}, {"RAY_AUTH_TOKEN": "unwanted"}):
+            assert "set RAY_AUTH_MODE=disabled" in refusal(driver("--address", address, **token))
+
+
+def test_a_remote_client_connection_is_refused(monkeypatch):
+    monkeypatch.setattr(ray.util.client.ray, "is_connected", lambda: True)
+    with pytest.raises(dynvcg.InputError, match=r"ray:// connection .*ray job submit"):
+        dynvcg.run(two_bidders())
+
+
+def test_a_second_address_is_refused(ray_session):
+    with pytest.raises(dynvcg.InputError, match="uses a private Ray"), connect("127.0.0.1:1"):
+        pass
 
 
 def test_another_python(driver, address):
@@ -104,13 +134,13 @@ def test_a_node_without_dynvcg(driver, address, tmp_path):
 
 @pytest.mark.parametrize("listening", [False, True])
 def test_a_port_that_is_closed_or_silent(listening, monkeypatch):
-    monkeypatch.setattr(cluster, "ANSWER_WITHIN", 0.5)
+    monkeypatch.setattr(joining, "HEAD_TIMEOUT", 0.5)
     with socket.socket() as port:
         port.bind(("127.0.0.1", 0))
         if listening:
             port.listen()
         with pytest.raises(dynvcg.InputError, match=r"no Ray cluster answers at 127\.0\.0\.1"):
-            cluster.join(f"127.0.0.1:{port.getsockname()[1]}")
+            joining._check_membership(f"127.0.0.1:{port.getsockname()[1]}")
 
 
 @pytest.mark.parametrize(
@@ -124,11 +154,11 @@ def test_a_port_that_is_closed_or_silent(listening, monkeypatch):
 )
 def test_what_is_no_address(written, cause):
     with pytest.raises(dynvcg.InputError, match=cause):
-        cluster.join(written)
+        joining._resolve(written)
 
 
 def test_auto_does_not_take_another_runs_private_ray(ray_session, monkeypatch, tmp_path):
     monkeypatch.setenv("RAY_TMPDIR", str(tmp_path))
     monkeypatch.delenv("RAY_ADDRESS", raising=False)
     with pytest.raises(dynvcg.InputError, match="no Ray cluster runs on this machine"):
-        cluster.join("auto")
+        joining._resolve("auto")

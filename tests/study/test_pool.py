@@ -6,10 +6,12 @@ import sys
 from pathlib import Path
 
 import pytest
+import ray
 
 import dynvcg
 from dynvcg.strategies.builtin import Ring
 from dynvcg.study import referee
+from dynvcg_actors.pool import RayPool
 from helpers import two_bidders
 
 pytestmark = pytest.mark.usefixtures("ray_session")
@@ -51,6 +53,29 @@ def test_a_match_that_always_kills_its_worker_is_given_up(monkeypatch):
     result = dynvcg.sweep(two_bidders(), grid, replicates=1)
     assert result.runs["welfare"].isna().tolist() == [True, False]
     assert "because Mortal failed: the process died 2 times" in result.findings[-1]
+
+
+def test_a_batch_whose_results_are_lost_is_played_again(monkeypatch, caplog):
+    @ray.remote(num_cpus=0)
+    class Owner:
+        def put(self):
+            return ray.put(0)
+
+    owner = Owner.remote()
+    lost = ray.get(owner.put.remote())
+    ray.kill(owner)
+    with pytest.raises(ray.exceptions.RayActorError):
+        ray.get(owner.put.remote())
+
+    def lose_one_batch(pool, batch):
+        monkeypatch.undo()
+        pool._batches[lost] = batch
+
+    monkeypatch.setattr(RayPool, "submit", lose_one_batch)
+    scenario, grid = two_bidders(), {"rounds": [1500]}
+    result = dynvcg.sweep(scenario, grid, replicates=1)
+    assert result.summary == dynvcg.sweep(scenario, grid, replicates=1, backend="local").summary
+    assert "results were lost" in caplog.text
 
 
 def test_an_actor_for_each_bidder_gives_equal_results():

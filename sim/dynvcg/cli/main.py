@@ -3,7 +3,10 @@
 import atexit
 import gc
 import logging
+import os
+import signal
 import sys
+from types import FrameType
 
 import typer
 
@@ -38,10 +41,21 @@ for command in (
 
 
 class _Notices(logging.Handler):
-    """Looks standard error up each time, since a progress bar replaces it."""
+    """Prints to the current `sys.stderr`, which a progress bar replaces while it is shown."""
 
     def emit(self, record: logging.LogRecord) -> None:
         print(record.getMessage(), file=sys.stderr)
+
+
+class _Sigterm:
+    """A signal handler that does what Ctrl-C does, and remembers that it was called."""
+
+    received = False
+
+    def __call__(self, number: int, frame: FrameType | None) -> None:
+        self.received = True
+        ctrl_c = signal.getsignal(signal.SIGINT)  # not a function in a background job
+        (ctrl_c if callable(ctrl_c) else signal.default_int_handler)(number, frame)
 
 
 def main() -> None:
@@ -50,8 +64,15 @@ def main() -> None:
     log = logging.getLogger("dynvcg")
     log.addHandler(_Notices())
     log.propagate = False
+    logging.getLogger("matplotlib").setLevel(logging.ERROR)  # it warns of a read-only home
+    os.environ.setdefault("RAY_DISABLE_FAILURE_SIGNAL_HANDLER", "1")  # no stack dump on SIGTERM
+    os.environ.setdefault("RAY_SCHEDULER_EVENTS", "0")  # a full cluster is not an error
+    signal.signal(signal.SIGTERM, sigterm := _Sigterm())
     try:
         app(prog_name="dynvcg")
     except DynvcgError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)
+    finally:
+        if sigterm.received:
+            sys.exit(128 + signal.SIGTERM)
