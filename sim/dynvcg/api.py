@@ -5,12 +5,12 @@ from __future__ import annotations
 import logging
 from collections.abc import Mapping
 from dataclasses import replace
-from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from dynvcg.engine.options import Options
 from dynvcg.errors import InputError
+from dynvcg.results.locations import Location, locate, optional_path
 from dynvcg.scenario.loading import Source, load
 
 if TYPE_CHECKING:
@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     from dynvcg.mechanisms.offline import Solution
     from dynvcg.results.result import Result, RunResult
 
-Location: TypeAlias = str | PathLike[str]
 Overrides: TypeAlias = Mapping[str, Any] | None
 
 
@@ -55,14 +54,15 @@ def run(
     `overrides` sets dotted scenario keys, `trace` is the rounds to record, and `realtime` is
     rounds a second by the wall clock. A Ray instance that is already running is used, and left.
     """
-    from dynvcg.engine import runs
+    from dynvcg.engine import lifecycle, runs
 
+    path = optional_path(out)  # before any of the user's code can change the current folder
     options = Options(
         backend, window, address, bidders_per_actor, checkpoint_every, trace, realtime
     )
     given = _given(rounds=rounds, seed=seed)
     job = runs.new_job(load(scenario, {**(overrides or {}), **given}), options)
-    return runs.start(job, None if out is None else Path(out), overwrite, progress)
+    return lifecycle.start(job, path, overwrite, progress)
 
 
 def resume(
@@ -76,18 +76,17 @@ def resume(
     progress: bool | None = None,
 ) -> Result:
     """Finish an interrupted run or study; a finished one is just opened."""
-    from dynvcg.engine import checkpoints, runs
+    from dynvcg.engine import lifecycle
     from dynvcg.results.folder import Folder
     from dynvcg.results.result import load_result
 
-    path = Path(folder)
-    if Folder(path).finished or not path.is_dir():
-        checkpoints.tidy(path)
-        result = load_result(path)
+    found = Folder(locate(folder))
+    if not (found.can_resume or found.stage.names()):
+        result = load_result(found.path)
         if result.kind != "run" and result.summary["missing"]:
             logging.getLogger("dynvcg").warning(
                 "This study is finished, so nothing is played again. To fill in its missing "
-                "matches, mend the cause in failures.csv and start the study anew."
+                "matches, fix the cause that failures.csv gives, and run the study again."
             )
         return result
     changes = _given(
@@ -97,7 +96,7 @@ def resume(
         bidders_per_actor=bidders_per_actor,
         workers=workers,
     )
-    return runs.resume(path, changes, progress)
+    return lifecycle.resume(found.path, changes, progress)
 
 
 def replay(
@@ -109,13 +108,14 @@ def replay(
     progress: bool | None = None,
 ) -> RunResult:
     """Repeat a real-time run exactly, from its log of arrivals."""
-    from dynvcg.engine import runs
+    from dynvcg.engine import lifecycle
     from dynvcg.engine.replay import replay_job
 
-    if out is not None and Path(out).resolve() == Path(folder).resolve():
+    original, path = locate(folder), optional_path(out)
+    if path and path.resolve() == original.resolve():
         raise InputError("a replay needs a folder of its own")
-    job = replay_job(Path(folder), Options("local", trace=trace))
-    return runs.start(job, None if out is None else Path(out), overwrite, progress)
+    job = replay_job(original, Options("local", trace=trace))
+    return lifecycle.start(job, path, overwrite, progress)
 
 
 def check(strategy: object, scenario: Source = "carbon", *, overrides: Overrides = None) -> Check:

@@ -191,16 +191,8 @@ def test_the_disk_fills_at_each_write_in_turn(scenario, expected, faults, tmp_pa
                 assert "No space left" in str(error)
         dynvcg.resume(out)
         assert faults.files(out) == expected
+        assert not (out / "unfinished-results").exists()
     assert allowed > 8
-
-
-def test_a_stop_just_after_the_summary(scenario, expected, faults, tmp_path, monkeypatch):
-    with monkeypatch.context() as patch:
-        patch.setattr(Folder, "remove", lambda *_: None)
-        run_local(scenario, out=tmp_path / "out", trace=OPTIONS["trace"])
-    assert stored(tmp_path / "out")
-    dynvcg.resume(tmp_path / "out")
-    assert faults.files(tmp_path / "out") == expected
 
 
 def test_a_strategy_that_cannot_be_saved_still_finishes(scenario, interrupted, tmp_path, caplog):

@@ -47,13 +47,11 @@ def test_the_command_redraws_the_same_page_and_exports_figures(folder):
     dynvcg.report(folder, figures="pdf")  # the same bytes again, so nothing is in the way
 
 
-def test_an_edited_figure_is_not_overwritten_unasked(folder):
+def test_an_edited_figure_is_never_overwritten(folder):
     (folder / "regret.svg").write_text("mine")
-    with pytest.raises(dynvcg.InputError, match=r"regret\.svg already exists"):
-        dynvcg.report(folder, figures="svg")
+    with pytest.raises(dynvcg.InputError, match=r"regret\.svg would be replaced"):
+        dynvcg.report(folder, figures="svg", overwrite=True)
     assert (folder / "regret.svg").read_text() == "mine"
-    dynvcg.report(folder, figures="svg", overwrite=True)
-    assert "<svg" in (folder / "regret.svg").read_text()
 
 
 @pytest.mark.parametrize("failure", [RuntimeError, KeyboardInterrupt])
@@ -128,7 +126,7 @@ def test_runs_are_compared(folder, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     run_local(two_bidders(mechanism={"name": "offline-vcg"}, rounds=20_000), out="exact")
     page = dynvcg.report(folder, "exact")
-    assert str(page) == "runs/comparison-1/report.html"
+    assert page == tmp_path / "runs/comparison-1/report.html"
     assert "Welfare regret was lowest in exact" in page.read_text()
     assert "The runs differ in mechanism." in page.read_text()
     with pytest.raises(dynvcg.InputError, match="holds other results"):
@@ -150,7 +148,7 @@ def test_bad_requests_are_refused(folder, tmp_path):
     summary = json.loads((folder / "summary.json").read_text())
     del summary["offline"]
     (folder / "summary.json").write_text(json.dumps(summary))
-    with pytest.raises(dynvcg.InputError, match=r"incomplete or altered.*offline"):
+    with pytest.raises(dynvcg.InputError, match=r"summary\.json can't be read: 'offline'"):
         dynvcg.report(folder)
 
 

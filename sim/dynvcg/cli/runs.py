@@ -20,10 +20,11 @@ from dynvcg.cli.shared import (
 )
 from dynvcg.engine.options import Options
 from dynvcg.errors import InputError
+from dynvcg.results.locations import locate
 
-Directory = Annotated[Path, Argument(metavar="DIR")]
+Directory = Annotated[Path, Argument(metavar="DIR", parser=locate)]
 Window = Annotated[
-    int | None, Option(help="Rounds in a frame; 1 is lockstep. Results don't depend on it.")
+    int | None, Option(help="Rounds sent in one message. Results don't depend on it.")
 ]
 Trace = Annotated[
     str | None, Option(metavar="START:STOP", help="Record each of these rounds in trace.parquet.")
@@ -38,12 +39,12 @@ def run(
     out: Out = None,
     overwrite: Overwrite = False,
     backend: Annotated[
-        str, Option(metavar="ray|local", help="Actors, or one process.")
+        str, Option(metavar="ray|local", help="Run on Ray actors, or in one process.")
     ] = Options.backend,
     window: Window = None,
     address: Address = None,
     bidders_per_actor: Annotated[
-        int, Option(help="Share actors, to save memory.")
+        int, Option(help="Bidders in each Ray actor. More saves memory.")
     ] = Options.bidders_per_actor,
     checkpoint_every: Annotated[float, Option(metavar="SECONDS")] = Options.checkpoint_every,
     trace: Trace = None,
@@ -99,6 +100,7 @@ def resume(
     """Finish an interrupted run or study."""
     from dynvcg import api
     from dynvcg.cli.display import show_result
+    from dynvcg.results.result import naming_damage
 
     with results_folder(folder, ""):
         result = api.resume(
@@ -109,7 +111,8 @@ def resume(
             bidders_per_actor=bidders_per_actor,
             workers=workers,
         )
-    show_result(result, as_json)
+    with naming_damage(result):
+        show_result(result, as_json)
 
 
 def replay(

@@ -2,13 +2,16 @@
 
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout, suppress
+from contextlib import contextmanager, redirect_stdout
+from io import TextIOWrapper
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from dynvcg.errors import DynvcgError
+from dynvcg.errors import DynvcgError, InputError
+from dynvcg.results.folder import Folder
+from dynvcg.results.locations import given_or_new, locate
 
 ScenarioName = Annotated[
     str, Argument(metavar="SCENARIO", help="A scenario file, or a bundled name such as carbon.")
@@ -21,7 +24,9 @@ Rounds = Annotated[
     str | None, Option(metavar="N", help="Rounds, such as 1e8. [default: the scenario's]")
 ]
 Seed = Annotated[int | None, Option(help="[default: the scenario's]")]
-Out = Annotated[Path | None, Option(metavar="DIR", help="[default: a new folder in runs/]")]
+Out = Annotated[
+    Path | None, Option(metavar="DIR", parser=locate, help="[default: a new folder in runs/]")
+]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace the results that are in DIR.")]
 Address = Annotated[
     str | None, Option(help="A running Ray cluster: auto or HOST:PORT. [default: a private Ray]")
@@ -39,21 +44,20 @@ def overrides(settings: list[str] | None, **options: object) -> dict[str, Any]:
 
 @contextmanager
 def results_folder(out: Path | None, name: str) -> Iterator[Path]:
-    """The folder to work in. Whatever strategies print meanwhile goes to standard error, and
-    work that is cut short says how to finish it."""
-    from dynvcg.results.folder import unused_path
-
-    path = out or unused_path(name)
-    try:
-        with redirect_stdout(sys.stderr):
+    """The folder to work in. Meanwhile, what strategies print goes to standard error. If the work
+    is stopped, say how to finish it."""
+    allow_any_path_in_output()
+    with given_or_new(out, name) as path, redirect_stdout(sys.stderr):
+        try:
             yield path
-    except (KeyboardInterrupt, DynvcgError) as error:
-        refused = isinstance(error, ValueError)
-        if not refused and (path / "checkpoints").is_dir():
-            print(f"Stopped. To go on: dynvcg resume {path}", file=sys.stderr)
-        raise
-    finally:
-        if out is None:
-            with suppress(OSError):
-                path.rmdir()
-                path.parent.rmdir()
+        except (KeyboardInterrupt, DynvcgError) as error:
+            if not isinstance(error, InputError) and Folder(path).can_resume:
+                print(f"Stopped. To go on: {Folder(path).resume_command}", file=sys.stderr)
+            raise
+
+
+def allow_any_path_in_output() -> None:
+    """Print a path that is not valid UTF-8 as the bytes that it consists of."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, TextIOWrapper) and stream.encoding == "utf-8":
+            stream.reconfigure(errors="surrogateescape")

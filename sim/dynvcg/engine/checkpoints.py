@@ -17,10 +17,9 @@ from typing import Any
 from dynvcg.errors import InputError
 from dynvcg.plugins import pickling
 from dynvcg.plugins.plugin import Installed, Sources
-from dynvcg.results.folder import SCENARIO, Folder, hold
+from dynvcg.results.folder import CHECKPOINTS, SCENARIO, Folder
 
 log = logging.getLogger("dynvcg")
-CHECKPOINTS = "checkpoints"
 _PACKAGE = Path(__file__).parents[1]
 _OUTSIDE_A_RUN = ("cli", "scenario")
 
@@ -53,8 +52,8 @@ def store(folder: Folder, at: int, content: object) -> None:
     Pickler(body).dump(content)
     data = json.dumps({**versions(), "modules": modules}).encode() + b"\n" + body.getvalue()
     folder.write(f"{CHECKPOINTS}/{at:015d}", data + hashlib.sha256(data).digest())
-    for old in [path for path in _stored(folder) if int(path.name) <= at][1:-2]:
-        old.unlink()
+    earlier = [f"{CHECKPOINTS}/{path.name}" for path in _stored(folder) if int(path.name) <= at]
+    folder.remove(earlier[1:-2])
 
 
 def latest(folder: Folder) -> Any:
@@ -72,13 +71,13 @@ def latest(folder: Folder) -> Any:
             if written.get(name) != version:
                 raise InputError(
                     f"{path} was written with {name} {written.get(name)}, and this is {version}. "
-                    f"Go back to that version, or {start_again(folder)}"
+                    f"Go back to that version, or {_start_again(folder)}"
                 )
         for module, digest in written["modules"].items():
             if _on_disk(module) != digest:
                 raise InputError(_changed(f"the installed module {module}", folder))
         return pickle.loads(body)
-    raise InputError(f"{folder.path} has no usable checkpoint: {start_again(folder)}")
+    raise InputError(f"{folder.path} has no usable checkpoint: {_start_again(folder)}")
 
 
 def require_unchanged(users_code: Iterable[Sources], folder: Folder) -> None:
@@ -91,21 +90,13 @@ def require_unchanged(users_code: Iterable[Sources], folder: Folder) -> None:
         log.warning("%s is not on this machine; using the checkpoint's copy of its files.", root)
 
 
-def tidy(path: Path) -> None:
-    """Drop the checkpoints of finished results whose writer was killed at the very end."""
-    if _stored(Folder(path)):
-        with suppress(InputError, OSError), hold(path) as folder:
-            if folder.finished:
-                folder.remove(CHECKPOINTS)
-
-
-def start_again(folder: Folder) -> str:
+def _start_again(folder: Folder) -> str:
     scenario = folder.path / SCENARIO
     return f"start again from {scenario}" if scenario.is_file() else "start the run again"
 
 
 def _changed(what: object, folder: Folder) -> str:
-    return f"{what} has changed or gone since the run began. Put it back, or {start_again(folder)}"
+    return f"{what} has changed or gone since the run began. Put it back, or {_start_again(folder)}"
 
 
 def _on_disk(module: str) -> str | None:

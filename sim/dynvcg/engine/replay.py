@@ -13,9 +13,8 @@ from dynvcg.errors import InputError
 from dynvcg.model.market import Floats, Ints
 from dynvcg.plugins.plugin import Installed, Plugin
 from dynvcg.protocol.network import Network
-from dynvcg.results.folder import SCENARIO
-from dynvcg.results.logs import ARRIVALS
-from dynvcg.results.result import RunResult, load_result
+from dynvcg.results.folder import ARRIVALS, SCENARIO
+from dynvcg.results.result import RunResult, load_result, read_table, reading
 from dynvcg.scenario.loading import load
 from dynvcg.strategies.base import Bid, Outcomes, Strategy
 
@@ -24,7 +23,7 @@ from dynvcg.strategies.base import Bid, Outcomes, Strategy
 class Logged(Strategy):
     """Sends the bids of a log, each as late as it was, and no others."""
 
-    rounds: Ints  # rising
+    rounds: Ints  # in increasing order
     bids: Floats
     arrivals: Ints
 
@@ -43,7 +42,10 @@ def replay_job(folder: Path, options: Options) -> Job:
         raise InputError(f"{folder} is not a real-time run; repeat it from its {SCENARIO}")
     scenario = load(folder / SCENARIO, {"bidders.*.strategy": "truthful"})
     job = new_job(scenario, options)
-    log = pd.read_parquet(folder / ARRIVALS).sort_values("round")
+    with reading(folder / ARRIVALS):
+        parts = sorted((folder / ARRIVALS).glob("[0-9]*.parquet"))
+        log = pd.concat(map(read_table, parts))[["bidder", "round", "bid", "arrival"]]
+    log = log.sort_values("round")
     players, (summary, _) = [], cast(RunResult, original).in_current_format()
     for name, player in zip(scenario.model.auction.bidders, job.setup.players, strict=True):
         own = log[log["bidder"] == name]

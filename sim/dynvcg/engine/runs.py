@@ -1,14 +1,13 @@
-"""A run from start to finish: its folder, checkpoints, logs and result."""
+"""One run: its checkpoints, logs and result."""
 
 import logging
 import signal
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
-from pathlib import Path
-from typing import Any, cast
+from typing import Any, Self
 
 from dynvcg.engine import checkpoints
 from dynvcg.engine.options import Options
@@ -16,12 +15,12 @@ from dynvcg.engine.play import Checkpoint, Observer, opening, play
 from dynvcg.engine.prepare import prepare
 from dynvcg.engine.progress import progress_bar
 from dynvcg.engine.setup import Setup, too_short
-from dynvcg.errors import InputError, StrategyError
+from dynvcg.errors import InputError
 from dynvcg.mechanisms.stake import stake
-from dynvcg.plugins.plugin import blame
-from dynvcg.results.folder import SCENARIO, Folder, hold, hold_new
-from dynvcg.results.logs import TRACE, ArrivalLog, trace_table, write_part
-from dynvcg.results.result import Result, RunResult
+from dynvcg.plugins.plugin import Sources, blame
+from dynvcg.results.folder import ARRIVALS, TRACE, Folder
+from dynvcg.results.logs import ArrivalLog, trace_table, write_part
+from dynvcg.results.result import RunResult
 from dynvcg.results.tables import run_tables
 from dynvcg.roles.records import Progress
 from dynvcg.scenario.dumping import dumps
@@ -35,10 +34,29 @@ class Job:
     """A run and how far it has come: the content of a checkpoint on disk."""
 
     name: str
-    scenario: str  # resolved, as TOML
+    scenario: str  # as TOML, with every table written out
     setup: Setup
     options: Options
     checkpoint: Checkpoint
+
+    def file_names(self) -> list[str]:
+        logs = {TRACE: self.options.trace, ARRIVALS: self.options.realtime}
+        return [*RunResult.file_names(), *(name for name, wanted in logs.items() if wanted)]
+
+    def sources(self) -> Iterable[Sources]:
+        return self.setup.sources()
+
+    def with_options(self, changes: dict[str, Any]) -> Self:
+        return replace(self, options=replace(replace(self.options, address=None), **changes))
+
+    def begin(self, folder: Folder) -> None:
+        if not self.options.realtime:
+            checkpoints.store(folder, 0, self)
+
+    def carry_out(self, folder: Folder | None, progress: bool | None) -> RunResult:
+        if folder is None and (self.options.trace or self.options.realtime):
+            raise InputError("traces and real-time runs are logged to disk: give a folder as `out`")
+        return _play_to_end(self, folder, progress)
 
 
 def new_job(scenario: Scenario, options: Options) -> Job:
@@ -62,35 +80,9 @@ def new_job(scenario: Scenario, options: Options) -> Job:
         return Job(scenario.name, dumps(scenario), setup, options, opening(setup))
 
 
-def start(job: Job, out: Path | None, overwrite: bool, progress: bool | None) -> RunResult:
-    """Carry out a new job, in a folder or else in memory."""
-    if out is None and (job.options.trace or job.options.realtime):
-        raise InputError("traces and real-time runs are logged to disk: give a folder as `out`")
-    with hold_new(out, overwrite) if out else nullcontext() as folder:
-        if folder:
-            if not job.options.realtime:
-                checkpoints.store(folder, 0, job)
-            folder.write(SCENARIO, job.scenario)
-        return _finish(job, folder, progress, new=True)
-
-
-def resume(path: Path, changes: dict[str, Any], progress: bool | None) -> Result:
-    """Finish an interrupted run or study. `changes` replace the options that it began with."""
-    with hold(path) as folder:
-        job = checkpoints.latest(folder)
-        for key in sorted(changes.keys() - vars(job.options).keys()):
-            raise InputError(f"the work in {path} has no option {key!r}")
-        if not isinstance(job, Job):  # a study resumes itself
-            return cast(Result, job.resume(folder, changes, progress))
-        checkpoints.require_unchanged(job.setup.sources(), folder)
-        options = replace(replace(job.options, address=None), **changes)
-        folder.write(SCENARIO, job.scenario)  # the first writer may not have come so far
-        return _finish(replace(job, options=options), folder, progress, new=False)
-
-
 @contextmanager
 def _noting_ctrl_c() -> Iterator[list[int]]:
-    """Keep a note of Ctrl-C, whose exception an import or a strategy may swallow."""
+    """Record each Ctrl-C in a list, since an import or a strategy may catch its exception."""
     pressed: list[int] = []
 
     def interrupt(number: int, _frame: object) -> None:
@@ -108,13 +100,13 @@ def _noting_ctrl_c() -> Iterator[list[int]]:
         signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
-def _finish(job: Job, folder: Folder | None, progress: bool | None, new: bool) -> RunResult:
+def _play_to_end(job: Job, folder: Folder | None, progress: bool | None) -> RunResult:
     setup, options, began = job.setup, job.options, time.perf_counter()
     auction, observer = setup.model.auction, Observer()
     arrivals = ArrivalLog(auction, folder) if folder and options.realtime else None
     if folder:
         observer.checkpoint = lambda at: checkpoints.store(
-            folder, at.round, replace(job, checkpoint=at)
+            folder.workplace, at.round, replace(job, checkpoint=at)
         )
         observer.trace = lambda end, stage: write_part(
             folder, TRACE, end, trace_table(auction, stage.take_traces())
@@ -129,12 +121,7 @@ def _finish(job: Job, folder: Folder | None, progress: bool | None, new: bool) -
                 arrivals.add(news.arrivals, news.round, last=news.round == setup.rounds)
 
         observer.progress = watch
-        try:
-            card = play(setup, options, job.checkpoint, observer)
-        except (InputError, StrategyError):
-            if folder and new and not (observer.timings.checkpoints or options.trace or arrivals):
-                folder.abandon()  # a mistake that shows at once leaves nothing to keep
-            raise
+        card = play(setup, options, job.checkpoint, observer)
     mechanism = setup.mechanism.build()
     summary = {
         "scenario": job.name,
@@ -160,8 +147,4 @@ def _finish(job: Job, folder: Folder | None, progress: bool | None, new: bool) -
         **asdict(observer.timings),
         "versions": checkpoints.versions(),
     }
-    result = RunResult(summary, run_tables(card, setup.model), job.scenario, timings)
-    if folder:
-        result.write(folder)
-        folder.remove(checkpoints.CHECKPOINTS)
-    return result
+    return RunResult(summary, run_tables(card, setup.model), job.scenario, timings)

@@ -1,28 +1,33 @@
-"""A results folder, held by one writer.
+"""A results folder, in which dynvcg deletes or replaces only the files that it wrote.
 
-Each file appears whole or not at all, and summary.json comes last: a folder is finished exactly
-when it has one.
+`.files` lists each file that dynvcg wrote, with a checksum. A file that is not listed, or has
+changed since, is the user's. New results are written in a subfolder, the stage, and are moved up
+when they are whole. summary.json comes last: a folder is finished exactly when it has one.
 """
 
-import itertools
+import hashlib
 import logging
 import os
 import re
-import shutil
-from collections.abc import Iterator
+import shlex
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-
-from filelock import FileLock, Timeout
 
 from dynvcg.errors import DynvcgError, InputError
 
 log = logging.getLogger("dynvcg")
 SUMMARY = "summary.json"
 SCENARIO = "scenario.toml"
-_LOCK = ".lock"
-_REPLACED = ".replaced"
-_OURS = ".files"  # lists what dynvcg wrote here: all that it will ever delete
+TIMINGS = "timings.json"
+CHECKPOINTS = "checkpoints"
+TRACE = "trace.parquet"
+ARRIVALS = "arrivals.parquet"
+LIST = ".files"
+STAGE = "unfinished-results"
+_UNCHECKED = "replaced-0.1.0"  # release 0.1.0 listed no checksums, so its files are kept here
+_SUBFOLDERS = (CHECKPOINTS, TRACE, ARRIVALS)
+_NAME = re.compile(rf"[\w-]+\.\w+|({'|'.join(_SUBFOLDERS)})/(\d{{15}}(\.parquet)?|journal)")
 
 
 class Folder:
@@ -31,141 +36,174 @@ class Folder:
 
     @property
     def finished(self) -> bool:
-        return (self.path / SUMMARY).is_file()
+        return os.path.isfile(self.path / SUMMARY)  # noqa: PTH113  (never raises, unlike Path's)
 
-    @contextmanager
-    def writing(self, name: str) -> Iterator[Path]:
-        """A temporary path, which becomes `name` if the block succeeds."""
-        target = self.path / name
-        partial = target.with_name(f".{target.name}.partial")
+    @property
+    def stage(self) -> "Folder":
+        return Folder(self.path / STAGE)
+
+    @property
+    def workplace(self) -> "Folder":
+        """Where unfinished work keeps its checkpoints and scenario."""
+        return self.stage if self.finished or self.stage.names(CHECKPOINTS) else self
+
+    @property
+    def can_resume(self) -> bool:
+        return self.stage.finished or bool(self.workplace.names(CHECKPOINTS))
+
+    @property
+    def resume_command(self) -> str:
+        return f"dynvcg resume {shlex.quote(str(self.path))}"
+
+    def listed(self) -> set[tuple[str, str]]:
+        """The name and checksum of each file that dynvcg wrote. 0.1.0's checksums are empty."""
+        entries: set[tuple[str, str]] = set()
+        with suppress(OSError):
+            for line in (self.path / LIST).read_text("ascii", "replace").splitlines():
+                checksum, _, name = line.rpartition(" ")
+                entries |= {(file, checksum) for file in self._files_of(name)}
+        return {entry for entry in entries if _NAME.fullmatch(entry[0])}
+
+    def names(self, prefix: str = "") -> set[str]:
+        return {name for name, _ in self.listed() if name.startswith(prefix)}
+
+    def users_files(self, names: Iterable[str]) -> list[Path]:
+        """The files with these names that exist, and are not as dynvcg wrote them."""
+        files = [file for name in names for file in self._files_of(name)]
+        present = [file for file in files if os.path.lexists(self.path / file)]
+        listed = self.listed() if present else set()
+        return [self.path / file for file in present if not self._is_ours(file, listed)]
+
+    def require_free(
+        self, names: Iterable[str], advice: str = ", or choose another folder"
+    ) -> None:
+        """Refuse if writing these files would replace one of the user's."""
+        for path in self.users_files(names):
+            raise InputError(
+                f"{path} would be replaced, but dynvcg did not write it, or it was changed "
+                f"afterwards. Move or rename it{advice}"
+            )
+
+    def write(self, name: str, content: str | bytes) -> None:
+        """The file appears whole or not at all, and is listed before it appears."""
+        data = content.encode() if isinstance(content, str) else content
+        self.require_free([name])
+        with writing(self.path / name):
+            self.path.mkdir(exist_ok=True)
+            if (name, "") in self.listed():
+                self.remove([name])
+            _write_to_disk(self.path / LIST, f"\n{_checksum(name, data)} {name}".encode(), "ab")
+            self._replace(name, data)
+
+    def remove(self, names: Collection[str]) -> None:
+        """Delete these files, except any that are the user's, and take them off the list."""
+        if not names:
+            return
+        listed, kept = self.listed(), Folder(self.path / _UNCHECKED)
+        with writing(self.path):
+            ours = [name for name in names if self._is_ours(name, listed)]
+            if unchecked := [name for name in ours if (name, "") in listed]:
+                kept.require_free(unchecked)
+                log.warning("The replaced files, from dynvcg 0.1.0, are kept in %s.", kept.path)
+            for name in sorted(ours, key=lambda name: (name != SUMMARY, name)):
+                if name in unchecked:
+                    _move(self.path / name, kept.path / name)
+                (self.path / name).unlink(missing_ok=True)
+            for subfolder in {Path(name).parent for name in names} - {Path()}:
+                remove_if_empty(self.path / subfolder)
+            self._set_list({entry for entry in listed if entry[0] not in names})
+
+    def clear_stage(self) -> None:
+        self.stage.remove(self.stage.names())
+        remove_if_empty(self.stage.path)
+
+    def move_up(self) -> None:
+        """Put finished results from the stage in place of ours. If stopped, it can be repeated."""
+        stage = self.stage
+        if stage.finished:
+            stage.remove(stage.names(CHECKPOINTS))
+            new = stage.listed()
+            waiting = [name for name in sorted(stage.names()) if (stage.path / name).exists()]
+            advice = f", then run `{self.resume_command}`. The new results are in {stage.path}"
+            self.require_free({Path(name).parts[0] for name in waiting}, advice)
+            self.remove({SUMMARY, *(name for name, _ in self.listed() - new)})
+            with writing(self.path):
+                self._set_list(new)
+                for name in sorted(waiting, key=lambda name: name == SUMMARY):
+                    _move(stage.path / name, self.path / name)
+        if not any((stage.path / name).exists() for name in stage.names()):
+            self.clear_stage()
+
+    def _files_of(self, name: str) -> list[str]:
+        path = self.path / name
+        if name in _SUBFOLDERS and path.is_dir() and not path.is_symlink():
+            return [f"{name}/{file.name}" for file in path.iterdir()]
+        return [name]
+
+    def _is_ours(self, name: str, listed: set[tuple[str, str]]) -> bool:
+        path = self.path / name
+        if path.is_symlink() or not path.is_file():
+            return False
+        by_name_alone = {(name, ""), (name, "none")} & listed
+        return bool(by_name_alone) or (name, _checksum(name, path.read_bytes())) in listed
+
+    def _set_list(self, entries: set[tuple[str, str]]) -> None:
+        lines = "".join(f"{checksum} {name}\n" for name, checksum in sorted(entries))
+        if lines:
+            self._replace(LIST, lines.encode())
+        else:
+            (self.path / LIST).unlink(missing_ok=True)
+
+    def _replace(self, name: str, data: bytes) -> None:
+        partial = self.path / ".dynvcg-partial"
         try:
-            self.own(Path(name).parts[0])
-            target.parent.mkdir(exist_ok=True)
-            yield partial
-            _flush(partial)
-            partial.replace(target)
-            _flush(target.parent)  # or a power cut could keep a later deletion, and lose this
-        except OSError as error:
-            raise DynvcgError(f"{target} can't be written: {error.strerror or error}") from None
+            _write_to_disk(partial, data, "wb")
+            _move(partial, self.path / name)
         finally:
             partial.unlink(missing_ok=True)
 
-    def write(self, name: str, content: str | bytes) -> None:
-        with self.writing(name) as path:
-            path.write_bytes(content.encode() if isinstance(content, str) else content)
 
-    def own(self, name: str) -> None:
-        """Note a file or subfolder as part of the results."""
-        if name not in self._owned():
-            with (self.path / _OURS).open("a") as listing:
-                print(name, file=listing)
-
-    def remove(self, name: str) -> None:
-        path = self.path / name
-        if path.is_dir() and not path.is_symlink():
-            shutil.rmtree(path)
-        path.unlink(missing_ok=True)
-
-    def set_aside(self) -> None:
-        """Hide the results here until new ones are finished, unless older ones wait already."""
-        aside = self.path / _REPLACED
-        if not self.finished and aside.is_dir():
-            self._clear()
-            return
-        self.remove(_REPLACED)
-        aside.mkdir()
-        for name in [*self._present(), _OURS]:
-            (self.path / name).rename(aside / name)
-
-    def finish(self, summary: str) -> None:
-        self.write(SUMMARY, summary)
-        self.remove(_REPLACED)
-
-    def abandon(self) -> None:
-        """Delete what was written, and bring back any results that it was to replace."""
-        self._clear()
-        for path in sorted(self.path.glob(f"{_REPLACED}/*"), key=lambda p: p.name == SUMMARY):
-            path.rename(self.path / path.name)
-        self.remove(_REPLACED)
-
-    def _clear(self) -> None:
-        for name in [*self._present(), _OURS]:
-            self.remove(name)
-
-    def _present(self) -> list[str]:
-        """Our files, the summary first."""
-        present = {path.name for path in self.path.iterdir()} & self._owned()
-        return sorted(present, key=lambda name: name != SUMMARY)
-
-    def _owned(self) -> set[str]:
-        listing = self.path / _OURS
-        return set(listing.read_text().split()) if listing.is_file() else set()
+def with_checksum(timings: str) -> str:
+    """timings.json holds its own checksum, so that `.files` is the same for equal runs."""
+    rest = timings.partition("\n")[2]
+    return f'{{"checksum": "{hashlib.sha256(rest.encode()).hexdigest()}",\n{rest}'
 
 
-def unused_path(name: str) -> Path:
-    """`runs/NAME-1`, or the next number that is free. Reserves it."""
-    stem = re.sub(r"[^\w-]+", "-", name)[:50].strip("-") or "run"
-    with _as_input_error(Path("runs")):
-        Path("runs").mkdir(exist_ok=True)
-        for number in itertools.count(1):
-            path = Path("runs", f"{stem}-{number}")
-            with suppress(FileExistsError):
-                path.mkdir()
-                break
-    return path
+def _checksum(name: str, data: bytes) -> str:
+    if name.startswith(CHECKPOINTS):  # a damaged checkpoint is still ours, and a journal grows
+        return "none"
+    if name == TIMINGS and with_checksum(data.decode(errors="replace")).encode() == data:
+        return "inside"
+    return hashlib.sha256(data).hexdigest()
+
+
+def remove_if_empty(path: Path) -> None:
+    with suppress(OSError):
+        path.rmdir()
 
 
 @contextmanager
-def hold(path: Path) -> Iterator[Folder]:
-    """Be the only writer of a folder, which is made if need be, and removed if left empty."""
-    with _as_input_error(path):
-        path.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(path / _LOCK, timeout=0)
-        lock.acquire()
+def writing(path: Path) -> Iterator[None]:
+    """Name the path if the system refuses a write."""
     try:
-        yield Folder(path)
-    finally:
-        (path / _LOCK).unlink(missing_ok=True)
-        lock.release()
-        with suppress(OSError):
-            path.rmdir()
+        yield
+    except OSError as error:
+        raise DynvcgError(f"{path} can't be written: {error.strerror or error}") from None
 
 
-@contextmanager
-def hold_new(path: Path, overwrite: bool = False) -> Iterator[Folder]:
-    """Hold a folder for new results. Old ones are deleted only when `overwrite` asks for it."""
-    with hold(path) as folder:
-        if (path / _OURS).is_file():
-            if not overwrite:
-                way = "" if folder.finished else f"finish them with `dynvcg resume {path}`, "
-                raise InputError(
-                    f"{path} already holds {'' if folder.finished else 'unfinished '}results: "
-                    f"{way}choose another folder, or pass --overwrite"
-                )
-            with _as_input_error(path):
-                folder.set_aside()
-        elif any(entry.name not in (_LOCK, _REPLACED) for entry in path.iterdir()):
-            raise InputError(f"{path} holds other files: choose a new or empty folder")
-        if "runtime_resources" in path.resolve().parts:
-            log.warning("%s is in a Ray job's own folder, which Ray deletes: pass --out.", path)
-        yield folder
+def _write_to_disk(path: Path, data: bytes, mode: str) -> None:
+    with path.open(mode) as file:
+        file.write(data)
+        file.flush()
+        os.fsync(file)
 
 
-def _flush(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
+def _move(source: Path, target: Path) -> None:
+    """The move reaches the disk at once, so a power cut can't keep a later deletion without it."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    source.replace(target)
+    descriptor = os.open(target.parent, os.O_RDONLY)
     try:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
-
-
-@contextmanager
-def _as_input_error(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except Timeout:
-        raise InputError(f"{path} is being written by another process") from None
-    except FileExistsError:
-        raise InputError(f"{path} is a file, not a folder") from None
-    except OSError as error:
-        raise InputError(f"{path} can't be written: {error.strerror}") from None

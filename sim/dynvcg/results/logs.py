@@ -7,10 +7,8 @@ import numpy as np
 import pandas as pd
 
 from dynvcg.model.market import Auction
-from dynvcg.results.folder import Folder
+from dynvcg.results.folder import ARRIVALS, Folder
 
-TRACE = "trace.parquet"
-ARRIVALS = "arrivals.parquet"
 _TRACE_COLUMNS = ["round", "bidder", "state", "allocation", "value", "bid", "price", "arrival"]
 
 Blocks = Sequence[dict[str, Any]]
@@ -30,8 +28,7 @@ def trace_table(auction: Auction, traces: Sequence[Blocks]) -> pd.DataFrame:
 
 def write_part(folder: Folder, log: str, end: int, table: pd.DataFrame) -> None:
     """Add the part that ends at this round. Readers take the folder of parts as one table."""
-    with folder.writing(f"{log}/{end:015d}.parquet") as path:
-        table.to_parquet(path, index=False)
+    folder.stage.write(f"{log}/{end:015d}.parquet", table.to_parquet(index=False))
 
 
 class ArrivalLog:

@@ -1,17 +1,21 @@
 """Finished results, in memory and on disk. Opening them runs no stored code."""
 
+import io
 import json
 import logging
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
-from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import pandas as pd
 
-from dynvcg.errors import InputError
+from dynvcg.errors import DynvcgError, InputError
 from dynvcg.results.findings import run_findings
-from dynvcg.results.folder import SCENARIO, SUMMARY, Folder, hold_new
+from dynvcg.results.folder import SCENARIO, SUMMARY, TIMINGS, Folder, with_checksum
+from dynvcg.results.locations import Location, hold_new, locate
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -19,7 +23,6 @@ if TYPE_CHECKING:
 log = logging.getLogger("dynvcg")
 FORMAT = 2
 REPORT = "report.html"
-TIMINGS = "timings.json"
 
 
 @dataclass(eq=False, repr=False)
@@ -28,11 +31,12 @@ class Result:
 
     kind: ClassVar[str]
     table_names: ClassVar[tuple[str, ...]]
+    summary_keys: ClassVar[dict[Any, str]]  # by type: the keys that every release has written
 
-    summary: dict[str, Any]  # equal for equal runs
+    summary: dict[str, Any]  # the same whenever the scenario and seed are the same
     tables: dict[str, pd.DataFrame]
-    scenario: str  # resolved, as TOML
-    timings: dict[str, Any]  # and how it was carried out
+    scenario: str  # as TOML, with every table written out
+    timings: dict[str, Any]  # seconds taken, backend and library versions
     folder: Path | None = None
 
     def __post_init__(self) -> None:
@@ -57,36 +61,48 @@ class Result:
 
         return page_of(self).html(whole=False)
 
-    def save(self, path: str | PathLike[str], overwrite: bool = False) -> None:
+    def save(self, path: Location, overwrite: bool = False) -> None:
         """Write a results folder."""
-        with hold_new(Path(path), overwrite) as folder:
+        with hold_new(locate(path), overwrite, self.file_names()) as folder:
             self.write(folder)
 
+    @classmethod
+    def file_names(cls) -> list[str]:
+        return [SUMMARY, SCENARIO, TIMINGS, REPORT, *(f"{n}.parquet" for n in cls.table_names)]
+
     def write(self, folder: Folder) -> None:
-        """Finish a folder that is already held."""
-        folder.write(SCENARIO, self.scenario)
+        """Write the files in the stage of a folder that is held, and then move them up."""
+        stage = folder.stage
+        stage.write(SCENARIO, self.scenario)
         for name, table in self.tables.items():
-            with folder.writing(f"{name}.parquet") as path:
-                table.to_parquet(path, index=False)
-        folder.write(TIMINGS, as_json(self.timings))
+            stage.write(f"{name}.parquet", table.to_parquet(index=False))
+        stage.write(TIMINGS, with_checksum(as_json(self.timings)))
         try:
             from dynvcg.results.report.publish import page_of
 
-            folder.write(REPORT, page_of(self).html())
+            stage.write(REPORT, page_of(self).html())
         except Exception as error:
             log.warning("The results are kept, but their report could not be drawn: %s", error)
         finally:  # even after Ctrl-C
-            folder.finish(as_json(self.summary))
+            stage.write(SUMMARY, as_json(self.summary))
+            folder.move_up()
             self.folder = folder.path
 
 
 class RunResult(Result):
     kind = "run"
     table_names = ("episodes", "bidders", "policy", "estimates")
+    summary_keys: ClassVar[dict[Any, str]] = {
+        str: "scenario mechanism missed_bids",
+        int: "seed rounds episodes restarts",
+        int | float: "welfare revenue seller_utility",
+        dict: "strategies utilities payments regret offline coalitions bids",
+    }
 
     @property
     def findings(self) -> list[str]:
-        return run_findings(*self.in_current_format())
+        with naming_damage(self):
+            return run_findings(*self.in_current_format())
 
     def in_current_format(self) -> tuple[dict[str, Any], dict[str, pd.DataFrame]]:
         """The summary and the tables, with what an earlier format lacks added."""
@@ -121,29 +137,78 @@ def as_json(content: object) -> str:
     return json.dumps(content, indent=2, ensure_ascii=False, allow_nan=False) + "\n"
 
 
-def load_result(path: str | PathLike[str]) -> Result:
+def read_table(path: Path) -> pd.DataFrame:
+    """Python opens the file, because PyArrow takes some paths for URIs."""
+    return pd.read_parquet(io.BytesIO(path.read_bytes()))
+
+
+def load_result(path: Location) -> Result:
     """Open a finished results folder."""
     from dynvcg.results.studies import STUDIES
 
-    folder = Path(path)
-    if not folder.is_dir():
-        raise InputError(f"there is no folder {folder}")
-    if not (folder / SUMMARY).is_file():
-        hint = f": finish them with `dynvcg resume {folder}`" * (folder / SCENARIO).is_file()
-        raise InputError(f"{folder} holds no finished results{hint}")
-    file = folder / SUMMARY
-    try:
-        summary = json.loads(file.read_bytes())
+    folder = locate(path)
+    _require_finished(Folder(folder))
+    with reading(folder / SUMMARY):
+        summary = json.loads((folder / SUMMARY).read_bytes())
+        _require_keys(summary, {int: "format"})
         if summary["format"] > FORMAT:
             raise InputError(f"its format, {summary['format']}, needs a newer dynvcg")
         kind = {cls.kind: cls for cls in (RunResult, *STUDIES)}[summary["kind"]]
-        timings = json.loads((file := folder / TIMINGS).read_bytes())
-        scenario = (file := folder / SCENARIO).read_text("utf-8")
-        tables = {}
-        for name in kind.table_names:
-            tables[name] = pd.read_parquet(file := folder / f"{name}.parquet")
-    except KeyError as error:
-        raise InputError(f"{file} is not a dynvcg summary: {error} is missing or unknown") from None
-    except (OSError, ValueError, TypeError) as error:
-        raise InputError(f"{file} can't be read: {error}") from None
+        _require_keys(summary, kind.summary_keys)
+    with reading(folder / TIMINGS):
+        timings = json.loads((folder / TIMINGS).read_bytes())
+        _require_keys(timings, {int | float: "seconds start_up"})
+        timings.pop("checksum", None)
+    with reading(folder / SCENARIO):
+        scenario = (folder / SCENARIO).read_text("utf-8")
+    tables = {}
+    for name in kind.table_names:
+        with reading(file := folder / f"{name}.parquet"):
+            tables[name] = read_table(file)
     return kind(summary, tables, scenario, timings, folder)
+
+
+@contextmanager
+def reading(what: object) -> Iterator[None]:
+    """Turn the errors that a damaged file causes into a message that names it."""
+    try:
+        yield
+    except KeyError as error:
+        raise InputError(f"{what} can't be read: {error} is missing or unknown") from None
+    except (OSError, ValueError, TypeError, LookupError, AttributeError, ArithmeticError) as error:
+        raise InputError(f"{what} can't be read: {error}") from None
+
+
+@contextmanager
+def naming_damage(*results: Result) -> Iterator[None]:
+    """If using these results fails, name the files that have changed since they were written."""
+    try:
+        yield
+    except (DynvcgError, OSError):
+        raise
+    except Exception:
+        stored = [(Folder(each.folder), each.file_names()) for each in results if each.folder]
+        changed = [str(path) for folder, names in stored for path in folder.users_files(names)]
+        places = ", ".join(str(result.folder or "memory") for result in results)
+        with reading(" or ".join(changed) or f"{SUMMARY} or a table in {places}"):
+            raise
+
+
+def _require_keys(content: object, keys: dict[Any, str]) -> None:
+    if not isinstance(content, dict):
+        raise TypeError("it is not a JSON object")
+    for kind, names in keys.items():
+        for name in names.split():
+            if not isinstance(content[name], kind):
+                raise TypeError(f"{name!r} has a value of the wrong type: {content[name]!r:.40}")
+
+
+def _require_finished(folder: Folder) -> None:
+    if folder.finished:
+        return
+    if not os.path.isdir(folder.path):  # noqa: PTH112  (never raises, unlike Path's)
+        raise InputError(f"there is no folder {folder.path.name} in {folder.path.parent}")
+    hint = f": finish them with `{folder.resume_command}`" * folder.can_resume
+    if (earlier := Folder(folder.path / ".replaced")).finished:  # left there by release 0.1.0
+        hint += f". The results from before the last --overwrite are in {earlier.path}"
+    raise InputError(f"{folder.path} holds no finished results{hint}")

@@ -9,6 +9,8 @@ plain sentences. Every study has the table `failures`, with a row for each missi
 strategies (of all seats), culprit ("" if no strategy is to blame) and cause.
 """
 
+from typing import Any, ClassVar
+
 import pandas as pd
 
 from dynvcg.results.folder import Folder
@@ -19,6 +21,12 @@ _FORMULA = r"^(\s*[=+\-@])"
 
 class StudyResult(Result):
     """Its tables are attributes too, and are written as CSV beside the Parquet files."""
+
+    summary_keys: ClassVar[dict[Any, str]] = {
+        str: "scenario mechanism markets",
+        int: "seed rounds replicates matches missing",
+        list: "findings",
+    }
 
     @property
     def findings(self) -> list[str]:
@@ -32,10 +40,14 @@ class StudyResult(Result):
     def __dir__(self) -> list[str]:
         return [*super().__dir__(), *self.table_names]
 
+    @classmethod
+    def file_names(cls) -> list[str]:
+        return [*super().file_names(), *(f"{name}.csv" for name in cls.table_names)]
+
     def write(self, folder: Folder) -> None:
         for name, table in self.tables.items():
-            with folder.writing(f"{name}.csv") as path:
-                _without_formulas(table).to_csv(path, index=False, lineterminator="\n")
+            text = _without_formulas(table).to_csv(index=False, lineterminator="\n")
+            folder.stage.write(f"{name}.csv", text)
         super().write(folder)
 
 

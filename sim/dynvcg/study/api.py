@@ -8,13 +8,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, cast
 
+from dynvcg.engine import lifecycle
+from dynvcg.results.locations import Location, optional_path
 from dynvcg.results.studies import AuditResult, StudyResult, SweepResult, TournamentResult
 from dynvcg.scenario.loading import Source
 from dynvcg.study.pools import PoolOptions
 from dynvcg.study.settings import AuditSettings, SweepSettings, TournamentSettings, read
 from dynvcg.study.study import Study
-
-Location = str | Path
 
 
 def tournament(
@@ -42,11 +42,11 @@ def tournament(
     """
     from dynvcg.study.tournament import Tournament
 
-    options = PoolOptions(backend, workers, address, actors)
+    path, options = optional_path(out), PoolOptions(backend, workers, address, actors)
     given = {"strategies": strategies, "profiles": profiles}
     shared = _shared(replicates, rounds, seed, markets, time_limit)
     study = Tournament(*read("tournament", TournamentSettings, scenario, overrides, given | shared))
-    return cast(TournamentResult, _start(study, options, out, overwrite, progress))
+    return cast(TournamentResult, _start(study, options, path, overwrite, progress))
 
 
 def audit(
@@ -75,11 +75,11 @@ def audit(
     """
     from dynvcg.study.audit import Audit
 
-    options = PoolOptions(backend, workers, address, actors)
+    path, options = optional_path(out), PoolOptions(backend, workers, address, actors)
     given = {"bidders": bidder, "strategies": strategies, "rivals": rivals}
     shared = _shared(replicates, rounds, seed, markets, time_limit)
     study = Audit(*read("audit", AuditSettings, scenario, overrides, given | shared))
-    return cast(AuditResult, _start(study, options, out, overwrite, progress))
+    return cast(AuditResult, _start(study, options, path, overwrite, progress))
 
 
 def sweep(
@@ -103,10 +103,10 @@ def sweep(
     """Run every combination of the values that `grid` lists for each dotted scenario key."""
     from dynvcg.study.sweep import Sweep
 
-    options = PoolOptions(backend, workers, address, actors)
+    path, options = optional_path(out), PoolOptions(backend, workers, address, actors)
     given = {"grid": grid} | _shared(replicates, rounds, seed, markets, time_limit)
     study = Sweep(*read("sweep", SweepSettings, scenario, overrides, given))
-    return cast(SweepResult, _start(study, options, out, overwrite, progress))
+    return cast(SweepResult, _start(study, options, path, overwrite, progress))
 
 
 def _shared(*values: object) -> dict[str, Any]:
@@ -114,6 +114,7 @@ def _shared(*values: object) -> dict[str, Any]:
 
 
 def _start(
-    study: Study, options: PoolOptions, out: Location | None, overwrite: bool, progress: bool | None
+    study: Study, options: PoolOptions, out: Path | None, overwrite: bool, progress: bool | None
 ) -> StudyResult:
-    return study.start(options, None if out is None else Path(out), overwrite, progress)
+    study.options = options
+    return lifecycle.start(study, out, overwrite, progress)

@@ -1,4 +1,4 @@
-"""The scores of a study so far: a line each, behind its checksum, added as matches end."""
+"""The scores of a study so far: each match that ends adds a line, with a checksum first."""
 
 import json
 import zlib
@@ -8,19 +8,16 @@ from pathlib import Path
 
 import numpy as np
 
-from dynvcg.errors import DynvcgError
 from dynvcg.model.market import Floats
+from dynvcg.results.folder import writing
 from dynvcg.study.matches import Match
 
 
 def append(path: Path, scores: Mapping[Match, Floats]) -> None:
     """Each entry starts a new line, so one that a crash cut short spoils no other."""
     entries = (json.dumps([*match, score.tolist()]).encode() for match, score in scores.items())
-    try:
-        with path.open("ab") as file:
-            file.writelines(b"\n%08x%s" % (zlib.crc32(entry), entry) for entry in entries)
-    except OSError as error:
-        raise DynvcgError(f"{path} can't be written: {error.strerror}") from None
+    with writing(path), path.open("ab") as file:
+        file.writelines(b"\n%08x%s" % (zlib.crc32(entry), entry) for entry in entries)
 
 
 def read(path: Path) -> dict[Match, Floats]:

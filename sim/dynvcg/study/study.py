@@ -1,12 +1,10 @@
-"""What all studies share: their markets, their folder, and going on after an interruption."""
+"""What all studies share: their markets, their checkpoint and their summary."""
 
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import nullcontext
 from dataclasses import replace
-from pathlib import Path
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar, Self, TypeAlias
 
 import pandas as pd
 
@@ -18,7 +16,7 @@ from dynvcg.mechanisms.offline import solve
 from dynvcg.model.market import Model
 from dynvcg.plugins.base import Choice
 from dynvcg.plugins.plugin import Sources, blame
-from dynvcg.results.folder import SCENARIO, Folder, hold_new
+from dynvcg.results.folder import CHECKPOINTS, Folder
 from dynvcg.results.studies import StudyResult
 from dynvcg.scenario.dumping import dumps_as_written
 from dynvcg.scenario.loading import load
@@ -31,7 +29,7 @@ from dynvcg.study.settings import Settings
 from dynvcg.threads import one_blas_thread
 
 Found: TypeAlias = tuple[dict[str, Any], dict[str, pd.DataFrame]]  # a summary and tables
-JOURNAL = f"{checkpoints.CHECKPOINTS}/journal"
+JOURNAL = f"{CHECKPOINTS}/journal"
 
 
 class Study(ABC):
@@ -43,7 +41,7 @@ class Study(ABC):
     def __init__(self, scenario: Scenario, settings: Settings) -> None:
         self.source, self.markets = scenario.source, settings.markets
         written = {key: value for key, value in settings if value is not None}
-        self.resolved = dumps_as_written(replace(scenario, **{self.result.kind: written}))  # type: ignore[arg-type]
+        self.scenario = dumps_as_written(replace(scenario, **{self.result.kind: written}))  # type: ignore[arg-type]
         self.plan = Plan(settings.time_limit)
         self.heading: dict[str, Any] = {
             "scenario": scenario.name,
@@ -88,34 +86,24 @@ class Study(ABC):
             self.plan.venues.append(Venue(setup, solve(setup.model)))
         return len(self.plan.venues) - 1
 
-    def start(
-        self, options: PoolOptions, out: Path | None, overwrite: bool, progress: bool | None
-    ) -> StudyResult:
-        """Carry out the study, in a folder or else in memory."""
-        self.options = options
-        with hold_new(out, overwrite) if out else nullcontext() as folder:
-            if folder:
-                checkpoints.store(folder, 0, self)
-                folder.write(SCENARIO, self.resolved)
-            try:
-                return self._finish(folder, progress)
-            except InputError:
-                if folder and not (folder.path / JOURNAL).exists():
-                    folder.abandon()  # a mistake that shows at once leaves nothing to keep
-                raise
+    def file_names(self) -> list[str]:
+        return self.result.file_names()
 
-    def resume(self, folder: Folder, changes: dict[str, Any], progress: bool | None) -> StudyResult:
-        """Finish the study. `changes` replace the options that it was started with."""
-        checkpoints.require_unchanged(self.sources(), folder)
+    def with_options(self, changes: dict[str, Any]) -> Self:
         kept = replace(self.options, address=None)
         self.options = replace(PoolOptions() if "backend" in changes else kept, **changes)
-        return self._finish(folder, progress)
+        return self
 
-    def _finish(self, folder: Folder | None, progress: bool | None) -> StudyResult:
+    def begin(self, folder: Folder) -> None:
+        folder.write(JOURNAL, "")
+        checkpoints.store(folder, 0, self)
+
+    def carry_out(self, folder: Folder | None, progress: bool | None) -> StudyResult:
+        journal = folder.workplace.path / JOURNAL if folder else None
         began = time.perf_counter()
         with self.options.open() as pool:
             started = time.perf_counter()
-            referee = Referee(self.plan, pool, folder.path / JOURNAL if folder else None, progress)
+            referee = Referee(self.plan, pool, journal, progress)
             summary, tables = self.conduct(referee)
         failures = referee.failures()
         tables["failures"] = failure_table(self.plan, failures)
@@ -131,11 +119,7 @@ class Study(ABC):
             "versions": checkpoints.versions(),
         }
         summary = jsonable({**self.heading, **counts, **summary})
-        result = self.result(summary, tables, self.resolved, timings)
-        if folder:
-            result.write(folder)
-            folder.remove(checkpoints.CHECKPOINTS)
-        return result
+        return self.result(summary, tables, self.scenario, timings)
 
 
 def require_results(referee: Referee, found: bool) -> None:

@@ -1,16 +1,15 @@
 """From results to a page, and from a page to files."""
 
 from collections.abc import Callable, Sequence
-from os import PathLike
 from pathlib import Path
 
-from dynvcg.errors import DynvcgError, InputError, did_you_mean
-from dynvcg.results.folder import hold, unused_path
+from dynvcg.errors import InputError, did_you_mean
+from dynvcg.results.locations import Location, given_or_new, hold
 from dynvcg.results.report.comparison import comparison_page
 from dynvcg.results.report.page import Page
 from dynvcg.results.report.run import run_page
 from dynvcg.results.report.studies import audit_page, sweep_page, tournament_page
-from dynvcg.results.result import REPORT, Result, load_result
+from dynvcg.results.result import REPORT, Result, load_result, naming_damage
 
 FORMATS = ("pdf", "svg", "png")
 _PAGES: dict[str, Callable[[Result], Page]] = {
@@ -22,19 +21,14 @@ _PAGES: dict[str, Callable[[Result], Page]] = {
 
 
 def page_of(*results: Result) -> Page:
-    try:
+    with naming_damage(*results):
         return comparison_page(results) if results[1:] else _PAGES[results[0].kind](results[0])
-    except DynvcgError:
-        raise
-    except (LookupError, TypeError, ValueError, AttributeError) as error:
-        where = ", ".join(str(result.folder or "memory") for result in results)
-        raise InputError(f"the results in {where} are incomplete or altered: {error!r}") from error
 
 
 def report(
-    *results: Result | str | PathLike[str],
+    *results: Result | Location,
     figures: str | Sequence[str] = (),
-    out: str | PathLike[str] | None = None,
+    out: Location | None = None,
     overwrite: bool = False,
 ) -> Path:
     """Draw the report of a result or folder, or compare several runs. Returns the page's path.
@@ -50,25 +44,29 @@ def report(
         raise InputError("a report needs at least one result or folder")
     loaded = [each if isinstance(each, Result) else load_result(each) for each in results]
     page = page_of(*loaded)
-    files = {REPORT: page.html().encode()}
-    for name in page.figure_names if formats else ():
-        picture = page.figure(name)
-        files |= {f"{name}.{kind}": picture.encoded(kind) for kind in formats}
+    with naming_damage(*loaded):
+        files = {REPORT: page.html().encode()}
+        for name in page.figure_names if formats else ():
+            picture = page.figure(name)
+            files |= {f"{name}.{kind}": picture.encoded(kind) for kind in formats}
 
     home = loaded[0].folder if len(loaded) == 1 else None
-    path = Path(out or home or unused_path("comparison" if loaded[1:] else "report"))
-    at_home = home is not None and path.resolve() == home.resolve()
-    with hold(path) as folder:
+    name = "comparison" if loaded[1:] else "report"
+    with given_or_new(out or home, name) as path, hold(path) as folder:
+        at_home = home is not None and path.resolve() == home.resolve()
         if not at_home and folder.finished:
             raise InputError(f"{path} holds other results: choose another folder")
-        for name in files:
+        new = {name: data for name, data in files.items() if not _holds(path / name, data)}
+        folder.require_free(new)
+        for name in new:
             if (path / name).exists() and not (overwrite or (at_home and name == REPORT)):
-                _refuse_unless_equal(path / name, files[name])
-        for name, content in files.items():
-            folder.write(name, content)
+                raise InputError(
+                    f"{path / name} already exists: choose another folder, or pass --overwrite"
+                )
+        for name, data in new.items():
+            folder.write(name, data)
     return path / REPORT
 
 
-def _refuse_unless_equal(file: Path, content: bytes) -> None:
-    if not file.is_file() or file.read_bytes() != content:
-        raise InputError(f"{file} already exists: choose another folder, or pass --overwrite")
+def _holds(file: Path, data: bytes) -> bool:
+    return file.is_file() and file.read_bytes() == data
