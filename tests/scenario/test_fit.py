@@ -103,6 +103,7 @@ EXPORTS = {
     },
     "weekday": {"line": lambda d, p, v: f"{d:%a %d/%m/%Y},{p},{v}"},
     "unnamed": {"top": ",Price €,Volume", "rows": ROWS[::-1]},
+    "two unnamed": {"top": ",Price €,Volume,", "rows": ROWS[::-1]},
     "steps": {
         "line": lambda d, p, v: f"{(d - ROWS[0][0]).days},{p},{v}",
         "top": "period,Price €,Volume",
@@ -170,6 +171,7 @@ def test_ambiguous_files_need_an_option(fitted):
         ({"end": "1995-01-01,about 5,1"}, "line 122, column 'Price €': 'about 5' is not a number"),
         ({"end": "1995-01-01,inf,1"}, "line 122, column 'Price €': 'inf' is infinite"),
         ({"end": "1995-02-30,5,1"}, "line 122, column 'Date'"),
+        ({"end": "1995-02-03 99:00,5,1"}, "line 122.*time of day"),
         ({"where": "Volume=7"}, "no row has '7'"),
         ({"where": "Volume"}, "write it like"),
         ({"where": "Date>2020-01-01"}, "no rows are left"),

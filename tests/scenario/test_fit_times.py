@@ -71,6 +71,10 @@ MARKED = {
     ),
     "iso interval": ("When", lambda t: f"{t.isoformat()}/{(t + HOUR).isoformat()}", AUTUMN),
     "short interval": ("Date;Product", lambda t: f"{t:%Y-%m-%d;%H:%M}-{t + HOUR:%H:%M}", SPRING),
+    "dash": ("Date", lambda t: f"{t:%d.%m.%Y - %H:%M}", SPRING),
+    "dot": ("Date", lambda t: f"{t:%d.%m.%Y %H.%M}", SPRING),
+    "hour only": ("Date", lambda t: f"{t:%Y-%m-%dT%H}", SPRING),
+    "duration": ("Date;Time", lambda t: f"{t:%Y-%m-%d};{period(t) * HOUR}", SPRING),
     "compact": ("Date", lambda t: f"{t.tz_convert('UTC'):%Y%m%d%H%M}", AUTUMN),
     "spring": ("Date;Hour", lambda t: f"{t:%d-%b-%Y};{period(t)}", SPRING),
 }
@@ -154,6 +158,7 @@ def test_options_for_the_time(tmp_path):
         lambda frame: frame,
         lambda frame: frame.tz_localize(None),
         lambda frame: frame.reset_index(names="When"),
+        lambda frame: frame.assign(Raw=b"\xff"),
         lambda frame: frame.assign(Zone="DE").set_index("Zone", append=True),
         lambda frame: frame.reindex([*frame.index, frame.index[-1] - HOUR]).astype("Float32"),
     ],

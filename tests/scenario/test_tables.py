@@ -81,6 +81,13 @@ def test_minus_infinity_is_read(tmp_path, cell):
     assert LongTable(tmp_path / "v.csv").rewards(*axes, "seller").tolist() == [[-np.inf, 1.5]]
 
 
+def test_both_spellings_of_an_accent_are_one_name(tmp_path):
+    kernel = KERNEL.replace("tight", "étroit").replace("étroit", "e\u0301troit", 2)
+    model = from_files(tmp_path, kernel, VALUES.replace("tight", "e\u0301troit")).model
+    assert model.auction.states == ("slack", "étroit")
+    assert model.rewards.tolist() == [[[0, 0], [0, 1200.5]]]
+
+
 def test_a_missing_transition_row(tmp_path):
     with pytest.raises(InputError, match=r"kernel.csv, state 'slack', action 'sell'.* sum to 0,"):
         from_files(tmp_path, KERNEL.replace("slack,sell,tight,1\n", ""))

@@ -10,14 +10,21 @@ from dynvcg.sheets.sheet import Cells, Sheet
 
 Dates: TypeAlias = "pd.Series[pd.Timestamp]"
 
-_CLOCK = (  # 4:30 pm, 24:00, hour 3b q1, 00 - 01, 02:00 (cet) - 03:00 (cet), 10:00+01:00
-    r"^(?:[a-z]+[ _]?)?(?P<hour>\d{1,4})(?:\.0)?(?P<letter>[abx])?"
-    r"(?::(?P<minute>[0-5]\d)(?::(?P<second>\d\d(?:\.\d+)?))?"
-    r"(?: ?(?:utc|gmt)?(?P<sign>[+-])(?P<zone_hour>[01]\d)(?::?(?P<zone_minute>\d\d))?)??)?"
-    r" ?(?P<half>[ap]m)? ?(?:q(?P<quarter>[1-4])|\(?(?P<zone>[a-z]{1,4}|\*)\)?)?"
-    r"(?:(?: [-–] |/\d{4}-)\d.*|[-–]\d\d?(?::\d\d)?)?$"  # the end of an interval
+_CLOCK = r"""(?x)^
+    (?:(?P<days>\d)\ days?,?\ | [a-z]+[ _]?)?                 # a duration, or a word like "hour"
+    (?P<hour>\d{1,4}) (?:\.0)? (?P<letter>[abx])?             # 3, 3b
+    (?: :(?P<minute>[0-5]\d) (?: :(?P<second>\d\d(?:\.\d+)?))?
+        (?:\ ?(?:utc|gmt)? (?P<sign>[+-]) (?P<zone_hour>[01]?\d) :?(?P<zone_minute>\d\d)?)??
+    )?
+    \ ?(?:(?P<half>[ap])\.?m\.?)?
+    \ ?(?:q(?P<quarter>[1-4]) | \(?(?P<zone>[a-z]{1,4}|\*)\)?)?  # q1, (cet)
+    (?:(?:\ [-–]\ |/\d{4}-)\d.* | [-–]\d\d?(?::\d\d)?)?$      # the end of an interval
+"""
+_TIME_AFTER_DATE = r"[ t,]+(?:- )?(\d\d?[ab]?:\d\d.*|\d\d - \d\d|\d\d? ?[ap]m)"
+_TIMES_WITHOUT_COLON = (  # their groups are the date, the hour and the minute
+    r"^(20\d{6})t?(\d\d)(\d\d)(?:00)?z?$",
+    r"^(\d+[-./]\d+[-./]\d+)[ t](\d\d)(?:\.(\d\d))?$",
 )
-_TIME_AFTER_DATE = r"[ t,]+(\d\d?[ab]?:\d\d.*|\d\d - \d\d)"
 _SPELLINGS = {  # applied in turn, so that few formats remain
     r" [-–](?: .*)?$|^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*": "",  # an interval's end, a weekday
     r"(\d)(?:st|nd|rd|th)\b": r"\1",
@@ -85,10 +92,12 @@ def read_clocks(cells: Cells) -> pd.DataFrame:
     codes, distinct = _plain(cells).factorize()
     parts = pd.Series(distinct).str.extract(_CLOCK)
     number = parts.drop(columns=["letter", "sign", "half", "zone"]).astype(float).fillna(0)
-    hour = number.hour.where(parts.half.isna(), number.hour % 12 + 12 * parts.half.isin(["pm"]))
+    hour = number.hour.where(parts.half.isna(), number.hour % 12 + 12 * parts.half.isin(["p"]))
+    hour += 24 * number.days
     offset = (60 * number.zone_hour + number.zone_minute) * (1 - 2 * parts.sign.isin(["-"]))
     seconds = 60 * (60 * hour + number.minute + number.quarter - offset) + number.second
-    clock = pd.to_timedelta(seconds.where(parts.hour.notna()), unit="s")
+    readable = parts.hour.notna() & (parts.minute.isna() | (hour <= 25))
+    clock = pd.to_timedelta(seconds.where(readable), unit="s")
     clocks = pd.DataFrame({"clock": clock, "mark": parts.letter.fillna(parts.zone)})
     return clocks.take(codes).set_axis(cells.index)
 
@@ -103,8 +112,10 @@ def _plain(cells: Cells) -> Cells:
 
 def _split(cells: Cells) -> tuple[Cells, Cells]:
     """The date in each cell, and the time after it."""
-    compact = r"^(20\d{6})t?(\d\d)(\d\d)(?:00)?(z?)$"
-    text = _plain(cells).str.replace(compact, r"\1 \2:\3\4", regex=True)
+    text = _plain(cells)
+    for pattern in _TIMES_WITHOUT_COLON:
+        text = text.str.replace(pattern, r"\1 \2:\3", regex=True)
+    text = text.str.replace(":$", ":00", regex=True)
     clocks = text.str.replace(f"^.*?(?:{_TIME_AFTER_DATE})?$", r"\1", regex=True)
     return text.str.replace(f"{_TIME_AFTER_DATE}$", "", regex=True), clocks
 

@@ -50,9 +50,9 @@ def read_history(
         raise InputError(f"--decimal must be '.' or ',', not {columns.decimal!r}")
     measured = [name for name in (columns.price, columns.supply) if name]
     sheet = read_sheet(source, [*measured, *filter(None, [columns.date])], tab)
-    notes = [f"{len(sheet.rows):,} rows in {Path(sheet.source).name}"]
+    notes = [f"{counted(len(sheet.rows), 'row')} in {Path(sheet.source).name}"]
     if hours := _hour_columns(sheet, columns.price):
-        notes.append(f"each row gives the prices of {len(hours)} columns, from {hours[0]!r} on")
+        notes.append(f"each row has {len(hours)} prices, {hours[0]!r} to {hours[-1]!r}")
         rest = [name for name in sheet.header if name not in hours]
         rows = sheet.rows.melt(rest, hours, "time", columns.price, ignore_index=False)
         sheet = sheet.with_rows(rows.sort_index(kind="stable"))
@@ -77,6 +77,8 @@ def read_history(
     values = pd.DataFrame(dict(zip(("price", "supply"), numbers, strict=False)))
     if dates:
         values = _in_time_order(sheet, values, dates, columns, notes)
+    elif columns.time:
+        raise InputError(f"{sheet.source}: --time needs a column of dates too. Name it with --date")
     else:
         notes.append("no date column, so the rows are taken to run from oldest to newest")
     supply = values["supply"].to_numpy() if columns.supply else None
@@ -112,11 +114,13 @@ def _in_time_order(
             f"{listed(list(map(repr, differs.index[differs])))}. To keep them apart, choose rows "
             "with --where, or other columns with --date and --time"
         )
-    start, end = (f"{day:%Y-%m-%d}" for day in (times.day.min(), times.day.max()))
+    start, end = (day.date().isoformat() for day in (times.day.min(), times.day.max()))
     if counts_steps(steps := sheet.cells(dates[0])):
         start, end = steps.iloc[position.argmin()], steps.iloc[position.argmax()]
     order = listed([repr(name) for name in used], most=5)
-    notes.append(f"{len(result):,} prices used, from {start} to {end}, in the order of {order}")
+    notes.append(
+        f"{counted(len(result), 'price')} used, from {start} to {end}, in the order of {order}"
+    )
     return result
 
 

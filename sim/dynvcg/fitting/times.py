@@ -29,7 +29,7 @@ def date_columns(sheet: Sheet, measured: list[str]) -> list[str]:
     middle = middle[[folded(name) not in map(folded, measured) for name in middle.index]]
     named = [name for name in middle.index if re.search(_DATE_WORD, name)]
     named.sort(key=lambda name: folded(name) != "date")
-    dated = list(middle.index[is_date(middle.reset_index(drop=True).astype(str))])
+    dated = list(middle.index[is_date(middle.reset_index(drop=True))])
     if found := named + dated:
         # A second column is better if it splits the dates of the first, as hours split days.
         least = 2 * sheet.cells(found[0]).nunique()

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
+from unicodedata import normalize
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from dynvcg.scenario.schema import is_name
 from dynvcg.scenario.tables import Axis
 
 if TYPE_CHECKING:
-    from dynvcg.sheets.sheet import Sheet
+    from dynvcg.sheets.sheet import Cells, Sheet
 
 
 class LongTable:
@@ -23,12 +24,12 @@ class LongTable:
 
         self.path = path
         self._sheet = read_sheet(path, ["state", "action"])
-        self._owners = set(self._sheet.cells("bidder")) if self._sheet.has("bidder") else set()
+        self._owners = set(_names(self._sheet, "bidder")) if self._sheet.has("bidder") else set()
         self._by_owner: Floats | None = None
 
     def names(self, column: str) -> list[str]:
         """A column's names, in the order in which they first appear."""
-        cells = self._sheet.cells(column)
+        cells = _names(self._sheet, column)
         names = list(filter(is_name, cells.unique()))
         self._sheet.refuse(~cells.isin(names), column, "is not a usable name")
         return names
@@ -44,9 +45,14 @@ class LongTable:
             return _table(self._sheet, [states, actions], column)
         if self._by_owner is None:
             self._by_owner = _table(self._sheet, [owners, states, actions], column)
-        if owner not in self._owners:
+        if normalize("NFC", owner) not in self._owners:
             raise InputError(f"{self.path} has no rows for the bidder {owner!r}")
         return np.asarray(self._by_owner[owners.positions[owner]])
+
+
+def _names(sheet: "Sheet", column: str) -> "Cells":
+    """Unicode has two spellings of a letter with an accent, which must count as one name."""
+    return sheet.cells(column).str.normalize("NFC")
 
 
 def _table(sheet: "Sheet", axes: Sequence[Axis], column: str) -> Floats:
@@ -54,11 +60,12 @@ def _table(sheet: "Sheet", axes: Sequence[Axis], column: str) -> Floats:
     sheet.refuse(values.isna(), column, "is not a number")
     positions = []
     for axis in axes:
-        cells = sheet.cells(axis.kind)
-        if (unknown := ~cells.isin(axis.names)).any():
+        cells = _names(sheet, axis.kind)
+        found = cells.map({normalize("NFC", name): i for i, name in enumerate(axis.names)})
+        if (unknown := found.isna()).any():
             hint = did_you_mean(cells[unknown].iloc[0], axis.names)
             sheet.refuse(unknown, axis.kind, f"is not one of the scenario's names: {hint}")
-        positions.append(cells.map(axis.positions).to_numpy(int))
+        positions.append(found.to_numpy(int))
     table = np.zeros([len(axis.names) for axis in axes])
     entries = np.ravel_multi_index(positions, table.shape)
     if (differs := values != values.groupby(entries).transform("first")).any():

@@ -40,7 +40,8 @@ def read_sheet(source: Path | pd.DataFrame, wanted: Sequence[str], tab: str | No
 def _from_frame(source: str, frame: pd.DataFrame) -> Sheet:
     only_positions = frame.index.name is None and pd.api.types.is_integer_dtype(frame.index)
     frame = frame.reset_index(drop=only_positions, allow_duplicates=True).head(MAX_ROWS + 1)
-    rows = frame.astype(str).where(frame.notna(), "")
+    objects = frame.apply(lambda column: column.map(str) if column.dtype == object else column)
+    rows = objects.astype(str).where(frame.notna(), "")
     return Sheet(source, rows.set_axis(list(map(str, frame.columns)), axis=1), row_word="row")
 
 
@@ -75,7 +76,7 @@ def _below_header(path: Path, wanted: Sequence[str], tab: str | None) -> Sheet:
 
 
 def _body(path: Path, header: list[str], rows: _Rows) -> pd.DataFrame:
-    """Without empty rows, repeated headers and comments."""
+    """Without empty rows, repeated headers, comments, and empty columns that have no name."""
     body, width = {}, len(header)
     for line, cells in rows:
         if not any(cells) or cells == header or cells[0].startswith("# "):
@@ -88,7 +89,8 @@ def _body(path: Path, header: list[str], rows: _Rows) -> pd.DataFrame:
         body[line] = (*cells[:width], *[""] * (width - len(cells)))
         if len(body) > MAX_ROWS:
             break
-    return pd.DataFrame(list(body.values()), list(body), header, dtype=str)
+    table = pd.DataFrame(list(body.values()), list(body), header, dtype=str)
+    return table.loc[:, (table.columns != "") | (table != "").any()]
 
 
 def _csv_readings(path: Path) -> Iterator[tuple[_Rows, bool]]:
@@ -117,11 +119,12 @@ def _workbook_tabs(path: Path, tab: str | None) -> Iterator[tuple[_Rows, bool]]:
     try:
         if sum(part.file_size for part in zipfile.ZipFile(content).infolist()) > MAX_FILE_BYTES:
             raise ValueError(f"unpacked, it is larger than {MAX_FILE_BYTES >> 20} MiB")
-        with warnings.catch_warnings(action="ignore"):  # about styles, which are not read
-            tabs = pd.read_excel(content, None, header=None, dtype=str, na_filter=False)
-        if tab is not None and tab not in tabs:
-            raise ValueError(f"it has no sheet {tab!r}: {did_you_mean(tab, tabs)}")
+        with warnings.catch_warnings(action="ignore"), pd.ExcelFile(content) as book:
+            names = list(map(str, book.sheet_names))
+            if tab is not None and tab not in names:
+                raise ValueError(f"it has no sheet {tab!r}: {did_you_mean(tab, names)}")
+            for name in names if tab is None else [tab]:
+                cells = pd.read_excel(book, name, header=None, dtype=str, na_filter=False)
+                yield enumerate(cells.fillna("").map(str.strip).to_numpy().tolist(), 1), False
     except Exception as error:  # a damaged file can cause any kind of error in openpyxl
         raise InputError(f"{path} can't be read as a workbook: {error}") from None
-    for cells in tabs.values() if tab is None else [tabs[tab]]:
-        yield enumerate(cells.fillna("").map(str.strip).to_numpy().tolist(), 1), False
