@@ -241,6 +241,8 @@ def test_any_folder_name_works(name, tmp_path, monkeypatch):
     ]
     assert dynvcg.resume(name).summary == dynvcg.load_result(name).summary
     assert dynvcg.report(name, figures="svg") == tmp_path / name / "report.html"
+    Path(name, "trace.parquet").rename(Path(name, "arrivals.parquet"))  # it has the same columns
+    assert dynvcg.replay(name, out=f"{name}2").summary["bids"]["steel"]["on_time"] == 9
 
 
 def test_the_command_prints_a_name_that_is_not_utf8(tmp_path):
