@@ -98,7 +98,8 @@ def read_clocks(cells: Cells) -> pd.DataFrame:
     seconds = 60 * (60 * hour + number.minute + number.quarter - offset) + number.second
     readable = parts.hour.notna() & (parts.minute.isna() | (hour <= 25))
     clock = pd.to_timedelta(seconds.where(readable), unit="s")
-    clocks = pd.DataFrame({"clock": clock, "mark": parts.letter.fillna(parts.zone)})
+    mark = parts.letter.astype("string").fillna(parts.zone)
+    clocks = pd.DataFrame({"clock": clock, "mark": mark})
     return clocks.take(codes).set_axis(cells.index)
 
 
