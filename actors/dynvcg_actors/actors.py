@@ -5,11 +5,11 @@ Roles are made in `start`, because Ray would report an error in a constructor as
 
 from __future__ import annotations
 
+import pickle
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from dynvcg.protocol.frames import pack, unpack
-from dynvcg.roles.saving import save_role
 from dynvcg_actors.links import as_answer
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ class SellerActor:
         return self._seller.advance(until, seconds)
 
     def save(self) -> list[bytes]:
-        return [save_role(self._seller)]
+        return [self._seller.save()]
 
 
 class MarketActor:
@@ -49,7 +49,7 @@ class MarketActor:
         return as_answer([self._market.handle(order) for order in unpack(*frame)])
 
     def save(self) -> list[bytes]:
-        return [save_role(self._market)]
+        return [pickle.dumps(self._market)]
 
 
 class BidderActor:
@@ -75,7 +75,7 @@ class BidderActor:
             self._bidders[seat].receive(note)
 
     def save(self) -> list[bytes]:
-        return [save_role(bidder) for bidder in self._bidders.values()]
+        return [bidder.save() for bidder in self._bidders.values()]
 
     def take_traces(self) -> list[list[dict[str, Any]]]:
         return [bidder.take_trace() for bidder in self._bidders.values()]

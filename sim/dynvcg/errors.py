@@ -15,9 +15,13 @@ class InputError(DynvcgError, ValueError):
 class StrategyError(DynvcgError):
     """A bidder's strategy raised, hung or returned something that is not a bid."""
 
-    def __init__(self, message: str, bidder: str = "") -> None:
+    def __init__(
+        self, message: str, bidder: str = "", reason: str = "", timed_out: bool = False
+    ) -> None:
         super().__init__(message)
         self.bidder = bidder
+        self.reason = reason  # one line, without the round or the bidder
+        self.timed_out = timed_out
 
 
 class RoleLostError(DynvcgError):

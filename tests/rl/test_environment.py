@@ -80,7 +80,8 @@ def test_an_action_moves_the_sellers_all_history_mean():
             return [0, 0] if observation[0] < 0.5 else [-0.3, 0.2]
 
     def held(noise):
-        result = run_local(two_bidders({"strategy": Turncoat, "noise": noise}, rounds=40_000))
+        scenario = two_bidders({"strategy": Turncoat, "noise": noise}, rounds=40_000)
+        result = run_local(scenario, overrides={"mechanism.pool": False})
         own = result.estimates.query("bidder == 'steel' and allocation == 'to-steel'")
         return own["mean_bid"].tolist()
 

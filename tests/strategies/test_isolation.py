@@ -1,16 +1,28 @@
 """Nothing that one strategy or mechanism does may change another's data, or the user's process."""
 
 import copy
+import os
 import pickle
+import random
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import dynvcg
 from dynvcg import Strategy
+from dynvcg.engine.cast import new_cast, saved_cast
+from dynvcg.engine.local import LocalStage
+from dynvcg.engine.play import LOCAL
+from dynvcg.engine.prepare import prepare
 from dynvcg.mechanisms.builtin import FastVcg, OfflineVcg
 from dynvcg.strategies.builtin import Truthful
+from dynvcg.threads import one_blas_thread
 from helpers import run_local, two_bidders
 
 
@@ -85,3 +97,137 @@ def test_a_write_to_the_shared_table_fails_on_both_backends(backend, request):
         request.getfixturevalue("ray_session")
     with pytest.raises(dynvcg.StrategyError, match="read-only"):
         dynvcg.run(two_bidders({"strategy": Cheat}), backend=backend)
+
+
+@pytest.mark.parametrize("backend", ["local", "ray"])
+def test_a_change_of_folder_is_undone(backend, request, tmp_path, monkeypatch):
+    if backend == "ray":
+        request.getfixturevalue("ray_session")
+    (elsewhere := tmp_path / "elsewhere").mkdir()
+    monkeypatch.chdir(tmp_path)
+
+    class Mover(Truthful):
+        def __init__(self):
+            os.chdir(elsewhere)
+
+        def start(self):
+            assert Path.cwd() != elsewhere
+            os.chdir(elsewhere)
+
+    dynvcg.run(two_bidders({"strategy": Mover}), out="out", backend=backend)
+    assert Path.cwd() == tmp_path
+    assert (tmp_path / "out/summary.json").exists()
+    assert not list(elsewhere.iterdir())
+
+
+@pytest.mark.parametrize("module", [random, np.random])
+def test_the_check_finds_a_seeded_global_generator(module):
+    class Seeded(Strategy):
+        def bid(self, outcome):
+            module.seed(outcome.round)
+            return module.random()
+
+    for _ in range(2):
+        assert (
+            "global generator"
+            in dynvcg.check(Seeded, two_bidders()).problems["replays from a seed"]
+        )
+
+
+CACHING = """
+import functools
+import dynvcg
+
+@functools.cache
+def factor(steps):
+    return 0.9 * factor(steps - 1) if steps else 1.0
+
+class Mine(dynvcg.Strategy):
+    def start(self):
+        self.own = functools.lru_cache(8)(self.method)
+
+    def method(self, state):
+        return self.shared(state)
+
+    @functools.lru_cache(maxsize=4)
+    def shared(self, state):
+        return factor(state + 1)
+
+    def bid(self, outcome):
+        return self.own(outcome.state) * outcome.value
+"""
+
+
+def test_cached_functions_survive_a_checkpoint(tmp_path):
+    (tmp_path / "caching.py").write_text(CACHING)
+    main = """
+import caching
+for strategy in ("caching.py:Mine", caching.Mine, Mine):
+    assert (verdict := dynvcg.check(strategy)), str(verdict)
+"""
+    subprocess.run([sys.executable, "-c", CACHING + main], cwd=tmp_path, check=True)
+
+
+THREADED = """
+import time
+import dynvcg
+
+class Mine(dynvcg.Strategy):
+    def bid_many(self, outcomes):
+        time.sleep(0.001)  # lets another thread run
+        import helper
+        return helper.FACTOR * outcomes.value
+"""
+
+
+def test_runs_in_threads_keep_their_own_files_apart(tmp_path):
+    def run(strategy):
+        return run_local(two_bidders({"strategy": strategy})).summary["utilities"]
+
+    factors = [0.2, 0.5, 0.7, 1.0]
+    for factor in factors:
+        (folder := tmp_path / str(factor)).mkdir()
+        (folder / "mine.py").write_text(THREADED)
+        (folder / "helper.py").write_text(f"FACTOR = {factor}")
+    with ThreadPoolExecutor(4) as pool:
+        results = list(pool.map(run, [f"{tmp_path / str(f)}/mine.py:Mine" for f in factors]))
+    assert results == [run({"name": "shade", "factor": factor}) for factor in factors]
+
+
+def test_the_blas_limit_lasts_until_its_last_user_leaves():
+    def threads():
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+    with threadpool_limits(2, "blas"):
+        first, second = one_blas_thread(), one_blas_thread()
+        first.__enter__(), second.__enter__()
+        first.__exit__(None, None, None)
+        during = threads()
+        second.__exit__(None, None, None)
+        assert (during, threads()) == ({1}, {2})
+
+
+def test_parts_from_two_folders_cannot_share_a_module_name(tmp_path):
+    for folder in "ab":
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "mine.py").write_text(
+            "from dynvcg.mechanisms.builtin import FastVcg\n"
+            "from dynvcg.mechanisms.prices import PointPrice"
+        )
+    mechanism = {
+        "name": f"{tmp_path}/a/mine.py:FastVcg",
+        "price": f"{tmp_path}/b/mine.py:PointPrice",
+    }
+    with pytest.raises(dynvcg.InputError, match="both have a module mine"):
+        run_local(two_bidders(mechanism=mechanism))
+
+
+def test_a_saved_bidder_does_not_hold_the_auction():
+    bidders = [{"name": "b", "count": 100}]
+    market = {"random": {"seed": 1, "states": 2}}
+    setup = prepare(dynvcg.load({"rounds": 100, "market": market, "bidders": bidders}))
+    saved = LocalStage(new_cast(setup, LOCAL), LOCAL).save()
+    receives = setup.model.auction.receives
+    assert max(map(len, saved[2:])) < receives.nbytes / 4
+    restored = LocalStage(saved_cast(setup, LOCAL, saved), LOCAL).bidders[-1].strategy
+    assert np.shares_memory(restored.auction.receives, receives)

@@ -16,7 +16,7 @@ import dynvcg
 from dynvcg import Bid, InputError, Strategy, StrategyError
 from dynvcg.plugins.base import Choice
 from dynvcg.plugins.catalogue import resolve
-from dynvcg.plugins.pickling import dumps, loads_afresh
+from dynvcg.roles.saving import load_role, save_role
 from dynvcg.strategies.builtin import Shade
 from helpers import run_local, two_bidders
 
@@ -359,13 +359,16 @@ def two_folders(tmp_path):
     return two_bidders(*seats)
 
 
-def test_modules_imported_late_are_private_and_survive_a_checkpoint(two_folders):
+def test_modules_imported_late_are_private(two_folders):
     for _ in range(2):
         means = run_local(two_folders).estimates.groupby("bidder")["mean_bid"].mean()
         assert means.to_dict() == {"steel": 0.25, "power": 0.75}
     assert "helper" not in sys.modules
-    verdict = dynvcg.check(two_folders["bidders"][0]["strategy"])
-    assert verdict.passed, str(verdict)
+
+
+def test_the_check_finds_state_that_is_kept_on_a_module(two_folders):
+    problems = dynvcg.check(two_folders["bidders"][0]["strategy"]).problems
+    assert [key for key, problem in problems.items() if problem] == ["survives pickling"]
 
 
 def test_postponed_annotations_are_checked(two_folders):
@@ -437,9 +440,13 @@ class Reader(dynvcg.Strategy):
         from pack import late
         return late.AMOUNT + float(pathlib.Path(__file__).with_name("amount.txt").read_text())
 """)
-    instance = resolve(Choice("reader.py:Reader"), Strategy, tmp_path).instance()
-    saved = dumps(instance)
+    plugin = resolve(Choice("reader.py:Reader"), Strategy, tmp_path)
+    scope = plugin.scope()
+    with scope.entered():
+        strategy = plugin.create()
+    saved = save_role(strategy, scope)
     shutil.rmtree(tmp_path)
-    restored = loads_afresh(saved)
-    with restored.entered():
-        assert restored.object.bid(None) == 0.75
+    scope = plugin.scope()
+    restored = load_role(saved, scope)
+    with scope.entered():
+        assert restored.bid(None) == 0.75

@@ -1,8 +1,8 @@
 """Who plays a run: how to make each role, new or from a checkpoint, wherever it is to live."""
 
-import math
+import pickle
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Protocol
 
@@ -10,11 +10,11 @@ from numpy.random import SeedSequence
 
 from dynvcg.engine.options import Options
 from dynvcg.engine.setup import Setup
-from dynvcg.plugins.pickling import loads_afresh
 from dynvcg.roles.bidder import Bidder, BidderBrief
 from dynvcg.roles.market import Market
 from dynvcg.roles.records import Progress
 from dynvcg.roles.seller import Seller, SellerBrief
+from dynvcg.time_limits import TimeLimit
 
 
 @dataclass(frozen=True)
@@ -43,12 +43,40 @@ class Stage(Protocol):
         """Whether a new stage would spread over more nodes."""
 
 
-def new_cast(setup: Setup, options: Options) -> Cast:
-    model, players = setup.model, setup.players
-    allies = _allies(setup)
-    bidders: dict[str, Callable[[], Bidder]] = {}
-    for seat, (name, player) in enumerate(zip(model.auction.bidders, players, strict=True)):
-        brief = BidderBrief(
+def new_cast(setup: Setup, options: Options, match_limit: TimeLimit | None = None) -> Cast:
+    """`match_limit` limits the total time of each user's strategy."""
+    briefs = _bidder_briefs(setup, options, match_limit or TimeLimit())
+    return Cast(
+        partial(Seller, _seller_brief(setup)),
+        partial(Market, setup.model.kernel, *_keys(setup.seed, 0, count=1)),
+        {name: partial(Bidder, brief) for name, brief in briefs.items()},
+        _allies(setup),
+    )
+
+
+def saved_cast(setup: Setup, options: Options, roles: list[bytes]) -> Cast:
+    seller, market, *bidders = roles
+    briefs = _bidder_briefs(setup, options, TimeLimit())
+    return Cast(
+        partial(Seller.restore, _seller_brief(setup), seller),
+        partial(pickle.loads, market),
+        {name: partial(Bidder.restore, b, bidders[b.seat]) for name, b in briefs.items()},
+        _allies(setup),
+    )
+
+
+def _seller_brief(setup: Setup) -> SellerBrief:
+    kernel = setup.model.kernel if setup.mechanism.build().offline else None
+    terms = setup.view, setup.mechanism, setup.rounds, setup.deadline, setup.missing_is_zero
+    return SellerBrief(*terms, kernel, setup.mechanism_timeout)
+
+
+def _bidder_briefs(setup: Setup, options: Options, limit: TimeLimit) -> dict[str, BidderBrief]:
+    model, allies = setup.model, _allies(setup)
+    if not options.realtime:  # in real time, a slow bidder only misses rounds
+        limit = replace(limit, per_call=setup.timeout)
+    return {
+        model.auction.bidders[seat]: BidderBrief(
             model.auction,
             seat,
             model.rewards[seat].copy(),  # a view would lead to the others' tables
@@ -58,24 +86,11 @@ def new_cast(setup: Setup, options: Options) -> Cast:
             allies[seat],
             keys=_keys(setup.seed, 1 + seat, count=5),
             horizon=setup.rounds,
-            timeout=math.inf if options.realtime else setup.timeout,  # there, a stall is silence
+            time_limit=limit,
             trace=options.trace,
         )
-        bidders[name] = partial(Bidder, brief)
-    kernel = model.kernel if setup.mechanism.build().offline else None
-    terms = setup.view, setup.mechanism, setup.rounds, setup.deadline, setup.missing_is_zero
-    return Cast(
-        partial(Seller, SellerBrief(*terms, kernel, setup.mechanism_timeout)),
-        partial(Market, model.kernel, *_keys(setup.seed, 0, count=1)),
-        bidders,
-        allies,
-    )
-
-
-def saved_cast(setup: Setup, roles: list[bytes]) -> Cast:
-    seller, market, *bidders = (partial(loads_afresh, saved) for saved in roles)
-    names = setup.model.auction.bidders
-    return Cast(seller, market, dict(zip(names, bidders, strict=True)), _allies(setup))
+        for seat, player in enumerate(setup.players)
+    }
 
 
 def _allies(setup: Setup) -> list[tuple[int, ...]]:

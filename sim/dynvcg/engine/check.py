@@ -1,5 +1,7 @@
 """The contract that a strategy must keep for runs to be reproducible."""
 
+import pickle
+import random
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -90,7 +92,13 @@ def check_strategy(choice: Choice, scenario: Scenario) -> Check:
         same = ((bids == expected) | (np.isnan(bids) & np.isnan(expected))).all(axis=(0, 1))
         return None if same.all() else f"its bids differ from round {same.argmin()}; {advice}"
 
-    problems = {"plays without error": None, "replays from a seed": differs(_EPISODE, _RANDOM)}
+    # Draw once, or a strategy that seeds a generator would bring it to the same state again.
+    random.random(), np.random.random()  # noqa: NPY002
+    before = _global_generators()
+    replay = differs(_EPISODE, _RANDOM)
+    if _global_generators() != before:
+        replay = f"it uses the global generator of `random` or `numpy.random`; {_RANDOM}"
+    problems = {"plays without error": None, "replays from a seed": replay}
     if not any(problems.values()):  # else every comparison fails
         problems["survives pickling"] = differs(_EPISODE, _STATE, pause=3 * _EPISODE)
         problems["bids alike in every window"] = differs(1, _AHEAD) or differs(7, _AHEAD)
@@ -102,11 +110,16 @@ def check_strategy(choice: Choice, scenario: Scenario) -> Check:
 
 
 _RANDOM = "draw from self.rng alone, and keep state on self"
-_STATE = "keep state on self, where pickle finds it"
+_STATE = "keep state on self: a checkpoint does not hold variables of a class or module"
 _AHEAD = (
     "bid_many must not look at later rounds or at the length of its arrays, and must take "
     "its random numbers in one call, a fixed number a round"
 )
+
+
+def _global_generators() -> bytes:
+    """Their state. Bidders in one process share them, and bidders in separate actors don't."""
+    return pickle.dumps((random.getstate(), np.random.get_state(legacy=False)))  # noqa: NPY002
 
 
 def _bids(setup: Setup, window: int, pause: int = 0, per_round: int = False) -> Floats:
@@ -117,7 +130,7 @@ def _bids(setup: Setup, window: int, pause: int = 0, per_round: int = False) -> 
         bidder.harness.on_arrays = False
     if pause:
         stage.advance(pause, np.inf)
-        stage = LocalStage(saved_cast(setup, stage.save()), options)
+        stage = LocalStage(saved_cast(setup, options, stage.save()), options)
     stage.advance(_ROUNDS, np.inf)
     return np.array(
         [

@@ -16,7 +16,8 @@ from typing import Any
 
 from dynvcg.errors import InputError
 from dynvcg.plugins import pickling
-from dynvcg.plugins.plugin import Installed, Sources
+from dynvcg.plugins.plugin import Installed
+from dynvcg.plugins.sources import Sources
 from dynvcg.results.folder import CHECKPOINTS, SCENARIO, Folder
 
 log = logging.getLogger("dynvcg")

@@ -6,7 +6,7 @@ from typing import Any, Protocol, Self, TypeVar
 
 from dynvcg.engine import checkpoints
 from dynvcg.errors import InputError, StrategyError
-from dynvcg.plugins.plugin import Sources
+from dynvcg.plugins.sources import Sources
 from dynvcg.results.folder import CHECKPOINTS, SCENARIO, Folder
 from dynvcg.results.locations import hold, hold_new
 from dynvcg.results.result import Result, load_result

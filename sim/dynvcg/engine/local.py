@@ -1,5 +1,6 @@
 """The local backend: every role in this process, behind direct links."""
 
+import pickle
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
@@ -8,7 +9,6 @@ from dynvcg.engine.options import Options
 from dynvcg.protocol.links import DirectLink
 from dynvcg.protocol.messages import BLOCK
 from dynvcg.roles.clocks import SimulatedClock
-from dynvcg.roles.saving import save_role
 
 
 class LocalStage:
@@ -24,7 +24,7 @@ class LocalStage:
         self.advance = self.seller.advance
 
     def save(self) -> list[bytes]:
-        return [save_role(role) for role in (self.seller, self.market, *self.bidders)]
+        return [self.seller.save(), pickle.dumps(self.market), *(b.save() for b in self.bidders)]
 
     def take_traces(self) -> list[list[dict[str, Any]]]:
         return [bidder.take_trace() for bidder in self.bidders]

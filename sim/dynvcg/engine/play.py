@@ -94,7 +94,7 @@ class _Run:
         with backend.session(options):
             while True:
                 roles = self.checkpoint.roles
-                cast = saved_cast(setup, roles) if roles else new_cast(setup, options)
+                cast = saved_cast(setup, options, roles) if roles else new_cast(setup, options)
                 try:
                     with backend.open_stage(cast, options) as stage:
                         timings.start_up = timings.start_up or time.perf_counter() - began

@@ -17,7 +17,8 @@ from dynvcg.engine.progress import progress_bar
 from dynvcg.engine.setup import Setup, too_short
 from dynvcg.errors import InputError
 from dynvcg.mechanisms.stake import stake
-from dynvcg.plugins.plugin import Sources, blame
+from dynvcg.plugins.plugin import blame
+from dynvcg.plugins.sources import Sources
 from dynvcg.results.folder import ARRIVALS, TRACE, Folder
 from dynvcg.results.logs import ArrivalLog, trace_table, write_part
 from dynvcg.results.result import RunResult

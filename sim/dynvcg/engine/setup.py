@@ -7,11 +7,12 @@ from dataclasses import dataclass, field, replace
 
 from dynvcg.mechanisms.base import Mechanism, SellerView
 from dynvcg.model.market import Model, Noise
-from dynvcg.plugins.plugin import Plugin, Sources
-from dynvcg.plugins.watchdog import watched
+from dynvcg.plugins.plugin import Plugin
+from dynvcg.plugins.sources import Sources
 from dynvcg.protocol.network import Network
 from dynvcg.roles.calendar import span_after
 from dynvcg.strategies.base import Strategy
+from dynvcg.time_limits import limited_call
 
 
 @dataclass(frozen=True)
@@ -50,10 +51,10 @@ class Setup:
     @contextmanager
     def prepared_mechanism(self) -> Iterator[Mechanism]:
         """A spare instance, to ask about its episodes."""
-        instance = self.mechanism.instance()
-        with instance.entered(), watched(self.mechanism_timeout):
-            instance.object.prepare(self.view)
-            yield instance.object
+        with self.mechanism.scope().entered(), limited_call(self.mechanism_timeout):
+            mechanism = self.mechanism.create()
+            mechanism.prepare(self.view)
+            yield mechanism
 
     def coalitions(self) -> dict[str, list[int]]:
         """The seats in each coalition."""

@@ -13,7 +13,7 @@ Defaults: TypeAlias = Mapping[str, Mapping[str, Mapping[str, Any]]]
 class Pluggable:
     """Base of each kind of class that a scenario chooses: strategy, mechanism, price rule...
 
-    A class is built in when it stands in one of its kind's `homes` and has a `name` of its own.
+    A class is built in when it is in one of the modules in `homes` and has a `name` of its own.
     The parameters of its constructor are its settings, checked against their annotations; one
     annotated with another kind is chosen by name in turn.
     """
@@ -25,7 +25,7 @@ class Pluggable:
 
 @dataclass(frozen=True)
 class Choice:
-    """A class as the user named it, with its settings. Holding one runs no code."""
+    """A class as the user named it, with its settings. No code is loaded yet."""
 
     target: str | type  # a built-in name, an entry point, file.py:Class, module:Class or a class
     settings: Mapping[str, Any] = field(default_factory=dict)

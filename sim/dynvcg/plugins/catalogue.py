@@ -1,27 +1,30 @@
-"""Find a chosen class, check its settings, and pack both for any process to build."""
+"""Find the class that a scenario names, and check its settings."""
 
 import typing
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from importlib import import_module, metadata
 from pathlib import Path
 from typing import Any, TypeVar
 
+from pydantic import ValidationError
+
 from dynvcg.errors import InputError, did_you_mean
 from dynvcg.plugins.base import Choice, Pluggable
-from dynvcg.plugins.plugin import Code, Installed, Pickled, Plugin, Sources, own_traceback, same
-from dynvcg.plugins.scope import Scope
-from dynvcg.plugins.settings import (
-    annotations,
-    can_set,
-    class_defaults,
-    converted,
-    default,
-    setting,
-    takes_list,
+from dynvcg.plugins.pickling import dumps_with_code
+from dynvcg.plugins.plugin import (
+    Code,
+    Installed,
+    Plugin,
+    is_built_in,
+    load_class,
+    own_traceback,
+    same,
 )
+from dynvcg.plugins.scope import USER_CODE
+from dynvcg.plugins.settings import annotated_settings, converted, default, takes_list
 from dynvcg.plugins.sources import sources_of_file, sources_of_module
-from dynvcg.plugins.watchdog import Hang, watchdog
+from dynvcg.time_limits import OutOfTime, TimeLimit
 
 P = TypeVar("P", bound=Pluggable)
 
@@ -51,24 +54,24 @@ def resolve(
 ) -> Plugin[P]:
     """Load the choice and build it once, so that every mistake shows before a run starts.
 
-    Paths are relative to `folder`; `files` travel with a user's code.
+    Paths are relative to `folder`; `files` are patterns of further files that a user's class needs.
     """
     with _loaded(choice, base, folder, files, timeout) as (code, cls):
-        settings, attributes = dict(choice.settings), []
-        given = _body_settings(cls, choice.name) | settings
-        for key, hint in annotations(cls, choice.name, given).items():
-            with setting(choice.name, key, value := given[key]):
-                kind = _pluggable_kind(hint)
+        settings = dict(choice.settings)
+        for key, (value, hint) in annotated_settings(cls, choice.name, choice.settings).items():
+            kind = _pluggable_kind(hint)
+            try:
                 if kind and value is not None and (key in settings or not isinstance(value, kind)):
                     settings[key] = resolve(Choice.of(value), kind, folder, files, timeout)
-                    continue
-                checked = converted(value, hint)
-                if key not in settings:
-                    attributes.append(key)
-                elif isinstance(code, Installed):  # one loaded anew converts its settings anew
-                    settings[key] = checked
-        usual = tuple(key for key, value in settings.items() if same(value, default(cls, key)))
-        plugin: Plugin[P] = Plugin(choice.label, code, settings, tuple(attributes), usual)
+                else:
+                    checked = converted(value, hint)
+                    settings |= {key: checked} if is_built_in(code) else {}
+            except ValueError as error:
+                cause = error.errors()[0]["msg"] if isinstance(error, ValidationError) else error
+                raise InputError(f"{choice.name}, {key} = {value!r:.200}: {cause}") from None
+        at_default = tuple(key for key in settings if same(settings[key], default(cls, key)))
+        plugin: Plugin[P] = Plugin(choice.label, code, settings, at_default)
+        _check_module_names(plugin)
         plugin.build()
     return plugin
 
@@ -76,11 +79,10 @@ def resolve(
 def list_settings(
     choice: Choice, base: type[P], folder: Path, files: tuple[str, ...], timeout: float
 ) -> set[str]:
-    """Those of the choice's settings that are meant to be lists."""
+    """The names of the choice's settings whose type is a list."""
     with _loaded(choice, base, folder, files, timeout) as (_, cls):
-        given = _body_settings(cls, choice.name) | dict(choice.settings)
-        hints = annotations(cls, choice.name, given)
-        return {key for key in choice.settings if takes_list(cls, key, given[key], hints[key])}
+        found = annotated_settings(cls, choice.name, choice.settings)
+        return {key for key in choice.settings if takes_list(cls, key, *found[key])}
 
 
 @contextmanager
@@ -89,28 +91,24 @@ def _loaded(
 ) -> Iterator[tuple[Code, type]]:
     try:
         code = _locate(choice.target, base, folder, files)
-        with watchdog(timeout, lambda: None):
-            own = isinstance(code, Sources) and Scope(code.files, code.unpacked).entered()
-            with own or nullcontext():
-                cls = code.load()
+        with Plugin(choice.label, code, {}).scope().entered(), TimeLimit(timeout).enforced():
+            cls = load_class(code)
             if not (isinstance(cls, type) and issubclass(cls, base)):
                 raise InputError(f"{choice.name} is not a subclass of {base.__name__}")
             yield code, cls
     except InputError:
         raise
-    except (Exception, SystemExit, Hang) as error:
+    except (Exception, SystemExit, OutOfTime) as error:
         raise InputError(f"{choice.name} failed to load:\n{own_traceback(error)}") from None
 
 
-def _body_settings(cls: type, label: str) -> dict[str, Any]:
-    found = class_defaults(cls)
-    for key in found:
-        if not can_set(cls, key):
-            raise InputError(
-                f"{label} sets {key!r} in its body, which its parent's constructor would replace: "
-                f"pass it on instead, as in super().__init__({key}=...)"
-            )
-    return found
+def _check_module_names(plugin: Plugin[Any]) -> None:
+    """A class and its parts share one set of modules, so a name must mean one file."""
+    roots: dict[str, Path] = {}
+    for source in plugin.sources():
+        for name in sorted(source.module_names()):
+            if (first := roots.setdefault(name, source.root)).resolve() != source.root.resolve():
+                raise InputError(f"{first} and {source.root} both have a module {name}: rename one")
 
 
 def _pluggable_kind(annotation: Any) -> Any:
@@ -121,8 +119,10 @@ def _pluggable_kind(annotation: Any) -> Any:
 def _locate(target: str | type, base: type[P], folder: Path, files: tuple[str, ...]) -> Code:
     known = built_ins(base)
     if isinstance(target, type):
-        built_in = target in known.values()
-        return Installed(target.__module__, target.__name__) if built_in else Pickled.of(target)
+        if target in known.values():
+            return Installed(target.__module__, target.__name__)
+        with USER_CODE:
+            return dumps_with_code(target)
     if ":" not in target:
         if cls := known.get(target.strip().casefold().replace("_", "-")):
             return Installed(cls.__module__, cls.__name__)
@@ -136,4 +136,5 @@ def _locate(target: str | type, base: type[P], folder: Path, files: tuple[str, .
     where, _, name = target.rpartition(":")
     if where.endswith(".py"):
         return sources_of_file(folder / Path(where).expanduser(), name, files)
-    return sources_of_module(where, name, folder, files)
+    with USER_CODE:
+        return sources_of_module(where, name, folder, files) or Installed(where, name)

@@ -1,47 +1,28 @@
-"""Pickling for users' classes and the roles that hold them."""
+"""cloudpickle, adjusted so that each loaded copy of a user's class is a separate class."""
 
-import builtins
 import io
 import marshal
 import pickle
-from dataclasses import dataclass
-from types import CodeType, FunctionType, ModuleType
+import sys
+from collections.abc import Callable, Sequence
+from functools import lru_cache, reduce
+from types import CodeType, ModuleType
 from typing import Any
 
 import cloudpickle
 
-_PRIVATE = "__private_module__"
+from dynvcg.plugins.sources import is_users_own
 
-
-def mark_private(module: ModuleType) -> None:
-    """Have a module pickled by value, and its functions share its globals again afterwards."""
-    vars(module)[_PRIVATE] = module
+_CACHED_FUNCTION = type(lru_cache(print))
 
 
 class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
-    def reducer_override(self, item: object) -> Any:
+    def reducer_override(self, item: Any) -> Any:
         if isinstance(item, CodeType):  # cloudpickle would drop the file name from tracebacks
             return marshal.loads, (marshal.dumps(item),)
-        if type(item) is ModuleType and _PRIVATE in vars(item):
-            contents = {key: value for key, value in vars(item).items() if key != "__builtins__"}
-            return _empty_module, (item.__name__,), contents
-        if isinstance(item, FunctionType) and _PRIVATE in item.__globals__:
-            self.globals_ref[id(item.__globals__)] = _Globals(item.__globals__[_PRIVATE])
+        if type(item) is _CACHED_FUNCTION and not _importable(item):
+            return _with_empty_cache, (item.__wrapped__, item.cache_parameters())
         return super().reducer_override(item)
-
-
-@dataclass
-class _Globals:
-    module: ModuleType
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return vars, (self.module,)
-
-
-def _empty_module(name: str) -> ModuleType:
-    module = ModuleType(name)
-    vars(module)["__builtins__"] = builtins
-    return module
 
 
 class _Unpickler(pickle.Unpickler):
@@ -52,13 +33,46 @@ class _Unpickler(pickle.Unpickler):
         return found
 
 
-def dumps(item: object) -> bytes:
-    """Classes and functions that can't be imported go by value."""
-    buffer = io.BytesIO()
-    Pickler(buffer).dump(item)
+def dumps(item: object, left_out: Sequence[object] = ()) -> bytes:
+    """Pickle an item. Of each object in `left_out`, only its position there is stored."""
+    positions = {id(other): position for position, other in enumerate(left_out)}
+    pickler = Pickler(buffer := io.BytesIO())
+    pickler.persistent_id = lambda other: positions.get(id(other))
+    pickler.dump(item)
     return buffer.getvalue()
 
 
-def loads_afresh(data: bytes) -> Any:
-    """Those come back as new ones, even in the process that pickled them."""
-    return _Unpickler(io.BytesIO(data)).load()
+def loads(data: bytes, left_out: Sequence[object] = ()) -> Any:
+    """Unpickle an item, with these objects in the places of those that `dumps` left out."""
+    unpickler = _Unpickler(io.BytesIO(data))
+    unpickler.persistent_load = left_out.__getitem__  # type: ignore[method-assign]
+    return unpickler.load()
+
+
+def dumps_with_code(cls: type) -> bytes:
+    """Pickle a class with all that it uses from the user's modules, which other nodes lack."""
+    already = cloudpickle.list_registry_pickle_by_value()
+    own = [
+        module
+        for name, module in sys.modules.copy().items()
+        if type(module) is ModuleType and module.__name__ == name and name not in already
+        if is_users_own(vars(module).get("__file__"))
+    ]
+    for module in own:
+        cloudpickle.register_pickle_by_value(module)
+    try:
+        return dumps(cls)
+    finally:
+        for module in own:
+            cloudpickle.unregister_pickle_by_value(module)
+
+
+def _importable(function: Any) -> bool:
+    if function.__module__ in {"__main__", *cloudpickle.list_registry_pickle_by_value()}:
+        return False
+    path, module = getattr(function, "__qualname__", ""), sys.modules.get(function.__module__)
+    return reduce(lambda at, name: getattr(at, name, None), path.split("."), module) is function
+
+
+def _with_empty_cache(function: Callable[..., Any], parameters: dict[str, Any]) -> Any:
+    return lru_cache(**parameters)(function)

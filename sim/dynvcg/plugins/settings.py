@@ -2,41 +2,44 @@
 
 import inspect
 import typing
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping
+from contextlib import suppress
 from functools import lru_cache
 from types import SimpleNamespace
 from typing import Any
 
-from pydantic import ConfigDict, TypeAdapter, ValidationError
-
 from dynvcg.errors import InputError, did_you_mean
 
-_CONFIG = ConfigDict(arbitrary_types_allowed=True, allow_inf_nan=False)
 _UNSET = inspect.Parameter.empty
 
 
-def annotations(cls: type, label: str, settings: Mapping[str, Any]) -> dict[str, Any]:
-    """The annotation of each given setting. Refuses those that are unknown or missing."""
-    named = _parameters(cls)
-    for key in settings:
-        if not can_set(cls, key):
+def annotated_settings(
+    cls: type, label: str, given: Mapping[str, Any]
+) -> dict[str, tuple[Any, Any]]:
+    """The value and annotation of each setting that is given, or set in the class's body."""
+    named, settings = _parameters(cls), {**_class_defaults(cls), **given}
+    takes_any = any(p.kind is p.VAR_KEYWORD for p in inspect.signature(cls).parameters.values())
+    for key in (key for key in settings if key not in named and not takes_any):
+        if key in given:
             raise InputError(f"{label} has no setting {key!r}: {did_you_mean(key, named)}")
-    for key, parameter in named.items():
-        if parameter.default is parameter.empty and key not in settings:
-            raise InputError(f"{label} needs the setting {key!r}")
+        raise InputError(
+            f"{label} sets {key!r} in its body, which its parent's constructor would replace: "
+            f"pass it on instead, as in super().__init__({key}=...)"
+        )
     hints = dict.fromkeys(settings, Any)
     names = getattr(inspect.getattr_static(cls, "__init__"), "__globals__", {})
-    for key in settings.keys() & named.keys():
-        if named[key].annotation is not inspect.Parameter.empty:
-            with suppress(NameError):  # postponed, and imported for type checkers alone
-                written = SimpleNamespace(__annotations__={key: named[key].annotation})
+    for key, parameter in named.items():
+        if key not in settings and parameter.default is _UNSET:
+            raise InputError(f"{label} needs the setting {key!r}")
+        if key in settings and parameter.annotation is not _UNSET:
+            with suppress(NameError):  # the type is imported only for type checkers
+                written = SimpleNamespace(__annotations__={key: parameter.annotation})
                 hints |= typing.get_type_hints(written, names, include_extras=True)
-    return hints
+    return {key: (value, hints[key]) for key, value in settings.items()}
 
 
-def class_defaults(cls: type) -> dict[str, Any]:
-    """Inherited settings that a subclass sets in its body, which the constructor would hide."""
+def _class_defaults(cls: type) -> dict[str, Any]:
+    """The inherited settings to which a subclass gives a new default in its body."""
     found: dict[str, Any] = {}
     for ancestor in reversed(cls.__mro__[:-1]):
         body = vars(ancestor)
@@ -49,14 +52,9 @@ def class_defaults(cls: type) -> dict[str, Any]:
     return {k: v for k, v in found.items() if v is not _UNSET and not inspect.isdatadescriptor(v)}
 
 
-def can_set(cls: type, key: str) -> bool:
-    every = inspect.signature(cls).parameters.values()
-    return any(p.name == key or p.kind is p.VAR_KEYWORD for p in every)
-
-
 def default(cls: type, key: str) -> Any:
     parameter = _parameters(cls).get(key)
-    return class_defaults(cls).get(key, parameter.default if parameter else _UNSET)
+    return _class_defaults(cls).get(key, parameter.default if parameter else _UNSET)
 
 
 def takes_list(cls: type, key: str, value: object, annotation: Any) -> bool:
@@ -76,19 +74,13 @@ def _parameters(cls: type) -> dict[str, inspect.Parameter]:
 
 
 def converted(value: object, annotation: Any) -> object:
+    """The value as the annotated type. Raises pydantic's ValidationError, a ValueError."""
     return _adapter(annotation).validate_python((value,))[0]
 
 
-@contextmanager
-def setting(label: str, key: str, value: object) -> Iterator[None]:
-    """Name the setting in an error about its value."""
-    try:
-        yield
-    except ValueError as error:
-        cause = error.errors()[0]["msg"] if isinstance(error, ValidationError) else error
-        raise InputError(f"{label}, {key} = {value!r:.200}: {cause}") from None
-
-
 @lru_cache(maxsize=256)
-def _adapter(annotation: Any) -> TypeAdapter[tuple[Any]]:
-    return TypeAdapter(tuple[annotation], config=_CONFIG)  # wrapped: dataclasses refuse a config
+def _adapter(annotation: Any) -> Any:
+    from pydantic import ConfigDict, TypeAdapter  # slow to import, and most actors don't need it
+
+    config = ConfigDict(arbitrary_types_allowed=True, allow_inf_nan=False)
+    return TypeAdapter(tuple[annotation], config=config)  # a bare dataclass would refuse a config

@@ -1,22 +1,70 @@
-"""Gather the files that a user's class needs: those that its code imports or names."""
+"""The user's files that a class needs: those that its code imports or names."""
 
 import ast
+import hashlib
 import importlib.util
 import os.path
+import socket
 import sys
-from collections.abc import Iterator
+import sysconfig
+import tempfile
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cache
 from importlib.machinery import PathFinder
 from pathlib import Path
 
 from dynvcg.errors import InputError
-from dynvcg.plugins.plugin import Installed, Sources, is_users_own
 
 MAX_BYTES = 256 * 2**20
+PACKAGE = f"{Path(__file__).parents[1]}/"
+
+
+@dataclass(frozen=True)
+class Sources:
+    """A class in the user's own files, with their contents."""
+
+    root: Path
+    files: Mapping[str, bytes]  # by path below the root
+    module: str
+    name: str
+    host: str = field(default_factory=socket.gethostname)
+
+    def changed(self) -> list[Path]:
+        """The files that are missing or different on this machine's disk."""
+        paths = {self.root / name: content for name, content in self.files.items()}
+        return [p for p, old in paths.items() if not p.is_file() or p.read_bytes() != old]
+
+    def folder(self) -> Path:
+        """The root if it still holds the files, or else a temporary copy of them."""
+        here = self.host == socket.gethostname()  # here a strategy may change its own data files
+        if all(here and path.is_file() and path.suffix != ".py" for path in self.changed()):
+            return self.root
+        copy = Path(_scratch().name, hashlib.sha256(repr(self.files).encode()).hexdigest())
+        for name, content in self.files.items():
+            (copy / name).parent.mkdir(parents=True, exist_ok=True)
+            (copy / name).write_bytes(content)
+        return copy
+
+    def module_names(self) -> set[str]:
+        """The modules among the files, and the packages that hold them."""
+        paths = (name.removesuffix(".py").split("/") for name in self.files if name.endswith(".py"))
+        return {".".join(parts[: k + 1]) for parts in paths for k in range(len(parts))}
+
+
+@cache
+def is_users_own(file: str | None) -> bool:
+    """Whether a module's file is neither Python's, an installed package's nor dynvcg's."""
+    if not file or not file.endswith(".py"):
+        return False
+    if "site-packages" in file or "dist-packages" in file or "dynvcg_actors" in file:
+        return False
+    return not file.startswith((sysconfig.get_path("stdlib"), PACKAGE))
 
 
 def sources_of_file(path: Path, name: str, extra: tuple[str, ...]) -> Sources:
     """The class `name` in a file, which may import the modules beside it."""
-    path = Path(os.path.abspath(path))  # noqa: PTH100  (a link's own folder counts)
+    path = Path(os.path.abspath(path))  # noqa: PTH100  (links must not be followed)
     if not path.is_file():
         raise InputError(f"there is no file {path}")
     if "." in path.stem or path.stem == "dynvcg":
@@ -26,8 +74,8 @@ def sources_of_file(path: Path, name: str, extra: tuple[str, ...]) -> Sources:
 
 def sources_of_module(
     module: str, name: str, folder: Path, extra: tuple[str, ...]
-) -> Installed | Sources:
-    """The class `name` in a module that is installed, on the path or beside the scenario."""
+) -> Sources | None:
+    """The class `name` in a module on the path or beside the scenario. None if it is installed."""
     top = module.partition(".")[0]
     if not all(part.isidentifier() for part in module.split(".")) or top == "__main__":
         raise InputError(f"{module!r} is neither a .py file nor a module that can be imported")
@@ -38,7 +86,7 @@ def sources_of_module(
     root = Path(packages[0] if packages else spec.origin or "").parent
     files = list(_module_files(root, module))
     if not files or not is_users_own(str(files[-1])):
-        return Installed(module, name)
+        return None
     return Sources(root, _gather(root, files[-1], extra), module, name)
 
 
@@ -47,7 +95,7 @@ def _gather(root: Path, start: Path, extra: tuple[str, ...]) -> dict[str, bytes]
     files: dict[str, bytes] = {}
     size = 0
     for path in queue:
-        name = Path(os.path.relpath(path, root)).as_posix()  # of any string: it may be no path
+        name = Path(os.path.relpath(path, root)).as_posix()  # `path` may be any string
         if name in files or name.startswith("../") or not os.path.isfile(path):  # noqa: PTH113
             continue
         size += path.stat().st_size
@@ -83,3 +131,8 @@ def _module_files(root: Path, module: str) -> Iterator[Path]:
     for part in filter(None, parts):
         root = root / part
         yield from (p for p in (root / "__init__.py", root.with_suffix(".py")) if p.is_file())
+
+
+@cache
+def _scratch() -> tempfile.TemporaryDirectory[str]:
+    return tempfile.TemporaryDirectory(prefix="dynvcg-")

@@ -23,8 +23,10 @@ from dynvcg.protocol.messages import (
 from dynvcg.protocol.network import Network
 from dynvcg.protocol.notes import pack_note, unpack_note
 from dynvcg.protocol.uplink import Uplink
+from dynvcg.roles.saving import load_role, save_role
 from dynvcg.strategies.base import Episode, Outcomes, Strategy
 from dynvcg.strategies.harness import Harness
+from dynvcg.time_limits import TimeLimit
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +42,7 @@ class BidderBrief:
     allies: tuple[int, ...]  # their seats
     keys: tuple[int, ...]  # of five streams: values, strategy, and three for the network
     horizon: int
-    timeout: float
+    time_limit: TimeLimit
     trace: range  # the rounds to record
 
 
@@ -55,13 +57,14 @@ class Bidder:
         self._uplink = Uplink(brief.network, brief.keys[2:])
         self._inbox: dict[int, dict[str, bytes]] = {}  # by episode and sender
         self._trace: list[dict[str, Any]] = []
+        self._auction = replace(brief.auction)  # the strategy's own object; the tables are shared
         self.harness = Harness(
             brief.strategy,
             self._name,
-            brief.timeout,
+            brief.time_limit,
             rewards=brief.rewards.copy(),
             rng=np.random.Generator(np.random.SFC64(brief.keys[1])),
-            auction=replace(brief.auction),
+            auction=self._auction,
             seat=brief.seat,
             horizon=brief.horizon,
         )
@@ -71,6 +74,17 @@ class Bidder:
 
     def __getstate__(self) -> dict[str, Any]:
         return {key: value for key, value in vars(self).items() if key != "post"}
+
+    def save(self) -> bytes:
+        """Only her own data: the brief and the auction are given again to `restore`."""
+        auction = self._auction
+        return save_role(self, self.harness.scope, self.brief, auction, auction.receives)
+
+    @staticmethod
+    def restore(brief: BidderBrief, saved: bytes) -> "Bidder":
+        auction = replace(brief.auction)
+        bidder: Bidder = load_role(saved, brief.strategy.scope(), brief, auction, auction.receives)
+        return bidder
 
     @property
     def strategy(self) -> Strategy:

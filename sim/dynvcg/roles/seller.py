@@ -14,14 +14,15 @@ from dynvcg.jit import kernel
 from dynvcg.mechanisms.base import Disclosure, Evidence, Mechanism, SellerView, Terms
 from dynvcg.model.market import Floats, Ints
 from dynvcg.plugins.plugin import Plugin, blame
-from dynvcg.plugins.watchdog import watched
 from dynvcg.protocol.links import Link, Reply
 from dynvcg.protocol.messages import Advance, Open, Path, Receipt, ReportRequest, Rounds
 from dynvcg.roles.calendar import Calendar, Span
 from dynvcg.roles.clocks import Clock, broadcast
 from dynvcg.roles.mailbox import Frame, Mailbox
 from dynvcg.roles.records import EpisodeRecord, Learned, Progress
+from dynvcg.roles.saving import load_role, save_role
 from dynvcg.threads import one_blas_thread
+from dynvcg.time_limits import limited_call
 
 T = TypeVar("T")
 
@@ -48,9 +49,9 @@ class Seller:
         auction = brief.view.auction
         self._shape = (len(auction.bidders), *auction.shape)
         _, states, actions = self._shape
-        self._instance = brief.mechanism.instance()
-        self._mechanism = self._instance.object
-        with self._instance.entered(), watched(brief.timeout):
+        self._scope = brief.mechanism.scope()
+        with self._scope.entered(), limited_call(brief.timeout):
+            self._mechanism = brief.mechanism.create()
             self._mechanism.prepare(brief.view)
             self._calendar = Calendar(self._mechanism, brief.horizon, brief.deadline)
         self._mailbox = Mailbox(auction, brief.deadline, brief.missing_is_zero)
@@ -65,6 +66,14 @@ class Seller:
 
     def __getstate__(self) -> dict[str, Any]:
         return {key: value for key, value in vars(self).items() if key not in ("market", "clock")}
+
+    def save(self) -> bytes:
+        return save_role(self, self._scope, self.brief)
+
+    @staticmethod
+    def restore(brief: SellerBrief, saved: bytes) -> "Seller":
+        seller: Seller = load_role(saved, brief.mechanism.scope(), brief)
+        return seller
 
     @property
     def episode(self) -> Span:
@@ -106,7 +115,7 @@ class Seller:
     def _begin_episode(self, plan: Callable[[T], Terms], knowledge: T) -> None:
         began = time.perf_counter()
         culprit = f"In round {self._round:,}, {self}"
-        with blame(culprit), self._instance.entered(), watched(self.brief.timeout):
+        with blame(culprit), self._scope.entered(), limited_call(self.brief.timeout):
             self._terms = _checked(plan(knowledge), self._shape)
             self._mailbox.expect([span.stop for span in self._calendar.look_ahead()])
         self._planning += time.perf_counter() - began

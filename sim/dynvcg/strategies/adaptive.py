@@ -10,7 +10,7 @@ from dynvcg.strategies.builtin import Share, Tabular
 
 
 class Steering(Tabular):
-    """Steers the seller's all-history mean of her bids, which plain bids would barely move."""
+    """Bids whatever moves the seller's mean of all her bids so far to a `target`."""
 
     def start(self) -> None:
         self.bids = self.rewards.copy()
@@ -31,7 +31,7 @@ class Steering(Tabular):
 
 @dataclass
 class Spiteful(Steering):
-    """Raises her reports by `step` of the range where she loses, and backs off where she wins."""
+    """Raises her reports by `step` of the range where she loses, and lowers them where she wins."""
 
     name = "spiteful"
     step: Share = 0.02
@@ -49,7 +49,7 @@ class Spiteful(Steering):
 
 @dataclass
 class Adaptive(Steering):
-    """Scales her reported means by `step` at a time, turning round when her utility falls."""
+    """Scales her reported means by `step` at a time, and reverses when her utility falls."""
 
     name = "adaptive"
     step: Share = 0.05

@@ -1,4 +1,4 @@
-"""The class that a strategy extends, and what it is shown."""
+"""The class that a strategy extends, and the data that it is given."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ class Outcome:
     round: int
     state: int
     allocation: int
-    value: float  # her own draw
+    value: float  # the value that she drew for this round
     price: float  # what she is charged in this round
 
 
@@ -78,7 +78,7 @@ class Bid(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Episode:
-    """An episode just ended, from a bidder's ledger."""
+    """One bidder's totals for the episode that has just ended."""
 
     number: int  # from 1
     rounds: int
@@ -89,7 +89,7 @@ class Episode:
 
     @property
     def utility(self) -> float:
-        """Value less payments, a round."""
+        """Value minus payments, on average per round."""
         return (self.value - self.paid) / self.rounds
 
 
@@ -104,7 +104,7 @@ class Strategy(Pluggable):
     homes = ("dynvcg.strategies.builtin", "dynvcg.strategies.adaptive")
 
     rewards: Floats  # [S, A]: a copy of her mean values
-    rng: np.random.Generator  # her own
+    rng: np.random.Generator  # her own, seeded from the run's seed
     auction: Auction  # names, the value range and who receives what
     seat: int  # her index in `auction.bidders`
     horizon: int  # the rounds in this run
@@ -137,7 +137,8 @@ class Strategy(Pluggable):
     def share(self) -> object:
         """A note for her coalition, asked for after `start` and after each `end_episode`.
 
-        Numbers, strings, lists, dictionaries and arrays can travel; None sends nothing.
+        It may hold numbers, strings, lists, tuples, sets, dictionaries and NumPy arrays.
+        None sends nothing.
         """
         return None
 
@@ -164,5 +165,5 @@ def clashes(strategy: Strategy) -> list[str]:
 
 
 def can_report(strategy: Strategy) -> bool:
-    """Whether `report` speaks for the way she bids, as offline mechanisms need."""
+    """Whether `report` is defined, and no subclass has changed the bids since then."""
     return defines(strategy, "report", over=("bid", "bid_many"))

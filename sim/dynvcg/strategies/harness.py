@@ -1,8 +1,9 @@
 """Call a strategy, check what it returns, and name it when it fails."""
 
 import struct
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from itertools import repeat
 from math import isnan, nan
 from numbers import Real
@@ -13,13 +14,14 @@ import numpy as np
 from dynvcg.errors import InputError, StrategyError
 from dynvcg.model.market import Floats, Ints
 from dynvcg.plugins.plugin import Plugin, own_traceback
-from dynvcg.plugins.watchdog import Hang, watchdog
 from dynvcg.strategies.base import Bid, Outcome, Outcomes, Strategy, defines
+from dynvcg.time_limits import OutOfTime, TimeLimit
 
 MAX_DELAY = 10**9
+_LOADING = 60.0  # seconds of loading and `start` that don't count towards a match's time limit
 
 
-class _Blank(Outcome):
+class _EmptyOutcome(Outcome):
     """An Outcome to fill in: three times faster to make than through its constructor."""
 
     __slots__ = ()
@@ -29,37 +31,42 @@ class _Blank(Outcome):
 class Harness:
     """One bidder's strategy. Every call to it belongs inside `guard`."""
 
-    def __init__(self, plugin: Plugin[Strategy], bidder: str, timeout: float, **facts: Any) -> None:
-        self._label, self._bidder, self._timeout = plugin.label, bidder, timeout
+    def __init__(
+        self, plugin: Plugin[Strategy], bidder: str, limit: TimeLimit, **facts: Any
+    ) -> None:
+        self._label, self._bidder, self._built_in = plugin.label, bidder, plugin.built_in
         self._start, self._count = 0, 1  # the rounds being asked about
         self._answers: list[Any] = []  # of a per-round strategy, so far
-        self._ours = plugin.built_in
-        self._entered: Callable[[], AbstractContextManager[Any]] = nullcontext
+        self._limit = replace(limit, used=-_LOADING)
+        self.scope = plugin.scope()
         with self.guard(0):
-            instance = plugin.instance()
-        self.strategy, self._entered = instance.object, instance.entered
+            self.strategy = plugin.create()
         with self.guard(0):
             vars(self.strategy).update(facts)
             self.strategy.start()
+        self._limit.used = max(self._limit.used, 0)
         self.on_arrays = defines(self.strategy, "bid_many", over=("bid",))
 
     @contextmanager
     def guard(self, at: int) -> Iterator[None]:
-        """Turn any failure, or a hang, into an error that names the strategy and the round."""
+        """Turn any failure or time-out into an error that names the strategy and the round."""
         self._start, self._count = at, 1
         try:
-            if self._ours:
+            if self._built_in:
                 yield
             else:
-                with watchdog(self._timeout, self._round), self._entered():
+                with self.scope.entered(), self._limit.enforced(self._round):
                     yield
         except StrategyError:
             raise
         except InputError as error:
             raise self._failure(f"refused the market: {error}") from None
-        except (Exception, SystemExit, Hang) as error:
-            verb = "hung" if isinstance(error, Hang) else "failed"
-            raise self._failure(f"{verb}:\n{own_traceback(error)}") from None
+        except OutOfTime as error:
+            failure = self._failure(f"hung or was too slow:\n{own_traceback(error)}")
+            failure.reason, failure.timed_out = str(error), True
+            raise failure from None
+        except (Exception, SystemExit) as error:
+            raise self._failure(f"failed:\n{own_traceback(error)}") from None
 
     def bids(self, outcomes: Outcomes, out: Floats) -> Ints | None:
         """Write her bids, with NaN where withheld. Returns the delays that she adds, if any."""
@@ -67,19 +74,19 @@ class Harness:
         answer = self.strategy.bid_many(outcomes) if self.on_arrays else self._one_by_one(outcomes)
         if type(answer) is np.ndarray and answer.shape == out.shape and answer.dtype == out.dtype:
             out[:] = answer
-            if not isnan(out[out.argmin()]):  # the usual case, with nothing more to look at
+            if not isnan(out[out.argmin()]):  # the usual case: no NaN
                 return None
         if isinstance(answer, np.ma.MaskedArray):
             answer = Bid(answer.data, withhold=answer.mask)
         bid = answer if isinstance(answer, Bid) else Bid(answer)
-        out[:] = self._column(bid.amount, out.shape, "bids", spread=False)
+        out[:] = self._column(bid.amount, out.shape, "bids", allow_scalar=False)
         withheld = bid.withhold
         if withheld is not False:
             withheld = self._column(withheld, out.shape, "`withhold`").astype(bool, copy=False)
         if np.isnan(out.min()) and (wrong := np.isnan(out) & np.logical_not(withheld)).any():
             raise self._failure("bid NaN; to send no bid, withhold it", int(wrong.argmax()))
         if withheld is not False:
-            out += np.array([0.0, np.nan]).take(withheld)  # unlike a masked write, no branch
+            out += np.array([0.0, np.nan]).take(withheld)  # faster than assigning through a mask
         if isinstance(bid.delay, int) and bid.delay == 0:
             return None
         delays = self._column(bid.delay, out.shape, "delays")
@@ -104,7 +111,7 @@ class Harness:
         for t, state, allocation, value, charge in zip(
             range(start, start + count), *columns, strict=False
         ):
-            outcome = _Blank()
+            outcome = _EmptyOutcome()
             outcome.round = t
             outcome.state = state
             outcome.allocation = allocation
@@ -118,10 +125,10 @@ class Harness:
             amounts = _numbers([nan if answer is None else answer for answer in answers])
             if np.count_nonzero(gaps := np.isnan(amounts)) == answers.count(None):
                 return Bid(amounts, withhold=gaps)
-        return self._sort_out(answers)
+        return self._mixed_answers(answers)
 
-    def _sort_out(self, answers: list[Any]) -> Bid:
-        """Answers among which is a Bid, or a mistake."""
+    def _mixed_answers(self, answers: list[Any]) -> Bid:
+        """Combine answers that are not all numbers or None. Refuses any that is not a bid."""
         amounts = answers.copy()
         delays: list[Any] = [0] * len(answers)
         withheld: list[Any] = [False] * len(answers)
@@ -139,11 +146,13 @@ class Harness:
                     raise self._failure(cause, j) from None
             raise
 
-    def _column(self, given: Any, shape: tuple[int, ...], what: str, spread: bool = True) -> Any:
+    def _column(
+        self, given: Any, shape: tuple[int, ...], what: str, allow_scalar: bool = True
+    ) -> Any:
         column = np.asarray(given)
         if column.dtype.kind not in "biuf":
             raise self._failure(f"returned {given!r:.80} as {what}, not numbers")
-        if spread and column.ndim == 0:
+        if allow_scalar and column.ndim == 0:
             return np.broadcast_to(column, shape)
         if column.shape != shape:
             raise self._failure(f"returned {what} of shape {column.shape}, not {shape}")
@@ -158,7 +167,7 @@ class Harness:
         if offset is None and self._count > 1:
             where = f"rounds {first:,} to {first + self._count - 1:,}"
         message = f"In {where}, the strategy {self._label} of bidder {self._bidder!r} {cause}"
-        return StrategyError(message, self._bidder)
+        return StrategyError(message, self._bidder, reason=cause.splitlines()[-1])
 
 
 def _numbers(items: list[Any]) -> Floats:

@@ -1,14 +1,12 @@
 """Matches, and how a worker plays them. Workers import this, so it needs no pandas or pydantic."""
 
-import re
 import time
 import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
 from importlib import import_module
 from statistics import fmean
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -19,10 +17,9 @@ from dynvcg.errors import DynvcgError, RoleLostError, StrategyError
 from dynvcg.mechanisms.offline import Solution
 from dynvcg.model.market import Floats, Model
 from dynvcg.plugins.plugin import Plugin
-from dynvcg.plugins.watchdog import StalledError
 from dynvcg.results.scorecard import Scorecard
 from dynvcg.strategies.base import Strategy
-from dynvcg.study.limits import OverrunError, TimedBidder
+from dynvcg.time_limits import SlowCallError, TimeLimit
 
 # A score is one vector: these, then each seat's utility, then each seat's payment.
 MEASURES = (
@@ -132,11 +129,7 @@ def play_batch(
 
 def _score(plan: Plan, match: Match, options: Options, expendable: bool) -> Floats:
     setup = plan.setup(match)
-    cast = new_cast(setup, options)
-    makers: dict[str, Any] = cast.bidders
-    for (name, make), player in zip(makers.items(), setup.players, strict=True):
-        if not player.strategy.built_in:
-            makers[name] = partial(TimedBidder, make, name, plan.time_limit, expendable)
+    cast = new_cast(setup, options, TimeLimit(total=plan.time_limit, end_process=expendable))
     card = Scorecard(setup.model, plan.venues[match.venue].benchmark, {})
     with import_module(BACKENDS[options.backend]).open_stage(cast, options) as stage:
         at = 0
@@ -149,12 +142,8 @@ def _score(plan: Plan, match: Match, options: Options, expendable: bool) -> Floa
 
 
 def _failure(plan: Plan, match: Match, error: DynvcgError) -> Failure:
-    # The rounds that a message names depend on the frames, whose size follows the clock.
-    cause = re.sub(r"^In rounds? .*?, the strategy ", "", str(error).splitlines()[-1])
     if not isinstance(error, StrategyError):
-        return Failure(cause, details=str(error), costly=isinstance(error, StalledError))
+        cause = str(error).splitlines()[-1]
+        return Failure(cause, details=str(error), costly=isinstance(error, SlowCallError))
     seat = plan.venues[match.venue].setup.model.auction.bidders.index(error.bidder)
-    culprit = match.entrants[seat]
-    cause = cause.removeprefix(f"{plan.entrants[culprit].label} of bidder {error.bidder!r} ")
-    cause = cause.removeprefix("dynvcg.plugins.watchdog.Hang: ")
-    return Failure(cause, culprit, str(error), costly=isinstance(error, OverrunError))
+    return Failure(error.reason, match.entrants[seat], str(error), costly=error.timed_out)

@@ -15,7 +15,8 @@ from dynvcg.errors import DynvcgError, InputError
 from dynvcg.mechanisms.offline import solve
 from dynvcg.model.market import Model
 from dynvcg.plugins.base import Choice
-from dynvcg.plugins.plugin import Sources, blame
+from dynvcg.plugins.plugin import blame
+from dynvcg.plugins.sources import Sources
 from dynvcg.results.folder import CHECKPOINTS, Folder
 from dynvcg.results.studies import StudyResult
 from dynvcg.scenario.dumping import dumps_as_written
