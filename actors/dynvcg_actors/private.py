@@ -20,6 +20,8 @@ from ray._private.node import Node
 from ray._private.utils import get_num_cpus
 from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 
+from dynvcg.errors import DynvcgError
+
 WORKER_BYTES = 512 << 20  # memory for each CPU that is used: a study's worker and its results
 _SETTINGS = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # listen on loopback only
@@ -94,13 +96,18 @@ def _start(folder: str, cpus: int, group: int) -> None:
         # It would print a warning to standard output whenever actors far outnumber the CPUs.
         patch.object(worker, "listen_error_messages"),
     ):
-        ray.init(
-            "local",
-            num_cpus=cpus,
-            include_dashboard=False,
-            logging_level=logging.ERROR,
-            _temp_dir=folder,
-        )
+        try:
+            ray.init(
+                "local",
+                num_cpus=cpus,
+                include_dashboard=False,
+                logging_level=logging.ERROR,
+                _temp_dir=folder,
+            )
+        except Exception as error:  # Ray raises a bare Exception after 30 seconds
+            raise DynvcgError(
+                f"Ray didn't start. Try again, or use --backend local. Ray's message: {error}"
+            ) from error
 
 
 def _stop(folder: str) -> None:
