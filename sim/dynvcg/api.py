@@ -126,7 +126,8 @@ def check(strategy: object, scenario: Source = "carbon", *, overrides: Overrides
     from dynvcg.engine.check import check_strategy
     from dynvcg.plugins.base import Choice
 
-    loaded = replace(load(scenario, overrides), folder=Path())
+    loaded = load(scenario, overrides)
+    loaded = replace(loaded, loader=replace(loaded.loader, folder=Path()))
     return check_strategy(Choice.of(strategy), loaded)
 
 

@@ -86,3 +86,21 @@ def test_prices_are_those_of_a_search_over_all_possible_policies(seed):
 def test_other_uses_of_infinity_are_refused(key, value, message):
     with pytest.raises(dynvcg.InputError, match=message):
         dynvcg.load(taxicab(), {key: value})
+
+
+def test_a_users_mechanism_is_stopped_before_an_impossible_allocation():
+    class Careless(dynvcg.Mechanism):
+        def prepare(self, view):
+            pass
+
+        def phases(self, episode, start):
+            return dynvcg.Phases(0, 10)
+
+        def first_terms(self, _):
+            return dynvcg.Terms(np.full((3, 3), 1 / 3), np.zeros(1))
+
+        update = first_terms
+
+    with pytest.raises(dynvcg.InputError, match="probability 0 where"):
+        run_local({**taxicab(smoothing=0.1), "mechanism": Careless}, rounds=100)
+    assert dynvcg.check("shade", taxicab())

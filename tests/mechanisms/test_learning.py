@@ -18,7 +18,7 @@ from dynvcg.model.occupancy import occupancy
 from dynvcg.model.random_markets import random_model
 from dynvcg.planning.highs import OccupancyLP
 from dynvcg.plugins.base import Choice
-from dynvcg.plugins.catalogue import built_ins, resolve
+from dynvcg.plugins.catalogue import Loader, built_ins
 from dynvcg.strategies.base import Strategy
 from helpers import run_local, two_bidders
 
@@ -26,7 +26,7 @@ MODEL = replace(random_model(0), seller_rewards=np.full((4, 4), 0.05) * [4, 0, 1
 
 
 def prepared(name="ihmdp-vcg", model=MODEL, **settings):
-    mechanism = resolve(Choice(name, settings), Mechanism).build()
+    mechanism = Loader().load(Choice(name, settings), Mechanism).build()
     mechanism.prepare(SellerView(model.auction, model.alpha, model.seller_rewards))
     return mechanism
 
@@ -39,8 +39,10 @@ def exact(visits, model=MODEL, episode=1):
 
 
 def played(model, rounds, name, seed=0, **settings):
-    players = (Player(resolve(Choice("truthful"), Strategy)),) * len(model.rewards)
-    return play(Setup(model, players, resolve(Choice(name, settings), Mechanism), rounds, seed))
+    players = (Player(Loader().load(Choice("truthful"), Strategy)),) * len(model.rewards)
+    return play(
+        Setup(model, players, Loader().load(Choice(name, settings), Mechanism), rounds, seed)
+    )
 
 
 def regret(scorecard):

@@ -11,7 +11,7 @@ from dynvcg.mechanisms.builtin import FastVcg
 from dynvcg.mechanisms.prices import MirrorPrice, PointPrice
 from dynvcg.mechanisms.schedules import Geometric
 from dynvcg.plugins.base import Choice
-from dynvcg.plugins.catalogue import resolve
+from dynvcg.plugins.catalogue import Loader
 from dynvcg.strategies.base import Strategy
 from dynvcg.strategies.builtin import Shade
 from helpers import run_local, two_bidders
@@ -49,8 +49,8 @@ class Redeclared(Unannotated):
 
 @pytest.mark.parametrize("cls", [Plain, Annotated, Unannotated, Grandchild, PassesOn, Redeclared])
 def test_a_class_attribute_is_its_settings_default(cls):
-    assert resolve(Choice(cls), Strategy).build().factor == 0.5
-    assert resolve(Choice(cls, {"factor": 0.8}), Strategy).build().factor == 0.8
+    assert Loader().load(Choice(cls), Strategy).build().factor == 0.5
+    assert Loader().load(Choice(cls, {"factor": 0.8}), Strategy).build().factor == 0.8
 
 
 def test_a_mechanism_from_a_file_plays_as_its_body_says(tmp_path):
@@ -76,7 +76,7 @@ def test_a_part_in_a_class_body_may_be_a_class():
     class Sub(FastVcg):
         price = MirrorPrice
 
-    assert isinstance(resolve(Choice(Sub), Mechanism).build().price, MirrorPrice)
+    assert isinstance(Loader().load(Choice(Sub), Mechanism).build().price, MirrorPrice)
 
 
 def test_class_attributes_that_cannot_work_are_refused():
@@ -88,9 +88,9 @@ def test_class_attributes_that_cannot_work_are_refused():
             super().__init__()
 
     with pytest.raises(InputError, match="Large, factor = 5"):
-        resolve(Choice(Large), Strategy)
+        Loader().load(Choice(Large), Strategy)
     with pytest.raises(InputError, match=r"super\(\).__init__\(factor="):
-        resolve(Choice(Hidden), Strategy)
+        Loader().load(Choice(Hidden), Strategy)
 
 
 class StuckPrice(PointPrice):

@@ -1,13 +1,11 @@
 """A stored scenario repeats its run or study, whatever the defaults are by then."""
 
 import tomllib
-from dataclasses import dataclass
 
 import numpy as np
 import pytest
 
 import dynvcg
-from dynvcg.mechanisms.builtin import IhmdpVcg
 from helpers import run_local, two_bidders
 
 QUICK = {"replicates": 2, "backend": "local"}
@@ -76,13 +74,13 @@ def test_stored_defaults_outrank_todays(kind, name, key, value, by_setting):
     assert not result.bidders.equals(expected.bidders)
 
 
-def test_format_1_gets_the_defaults_of_its_release():
-    @dataclass
-    class Inherits(IhmdpVcg):
-        pass
-
-    class Insists(IhmdpVcg):
-        pool = True
+def test_format_1_gets_the_defaults_of_its_release(tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "from dynvcg.mechanisms.builtin import IhmdpVcg\n"
+        "class Inherits(IhmdpVcg): pass\n"
+        "class Insists(IhmdpVcg): pool = True\n"
+    )
+    inherits, insists = ({"name": f"{tmp_path}/mine.py:{c}"} for c in ("Inherits", "Insists"))
 
     def revenue(mechanism, **keys):
         scenario = two_bidders(mechanism={"episode_scale": 0.05, **mechanism}, rounds=1e5, **keys)
@@ -90,5 +88,5 @@ def test_format_1_gets_the_defaults_of_its_release():
 
     bare, pooled = revenue({"pool": False}), revenue({"pool": True})
     assert bare != pooled == revenue({})
-    assert revenue({}, format=1) == revenue({"name": Inherits}, format=1) == bare
-    assert revenue({"pool": True}, format=1) == revenue({"name": Insists}, format=1) == pooled
+    assert revenue({}, format=1) == revenue(inherits, format=1) == bare
+    assert revenue({"pool": True}, format=1) == revenue(insists, format=1) == pooled

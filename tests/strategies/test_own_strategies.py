@@ -15,7 +15,7 @@ import tomli_w
 import dynvcg
 from dynvcg import Bid, InputError, Strategy, StrategyError
 from dynvcg.plugins.base import Choice
-from dynvcg.plugins.catalogue import resolve
+from dynvcg.plugins.catalogue import Loader
 from dynvcg.roles.saving import load_role, save_role
 from dynvcg.strategies.builtin import Shade
 from helpers import run_local, two_bidders
@@ -440,7 +440,7 @@ class Reader(dynvcg.Strategy):
         from pack import late
         return late.AMOUNT + float(pathlib.Path(__file__).with_name("amount.txt").read_text())
 """)
-    plugin = resolve(Choice("reader.py:Reader"), Strategy, tmp_path)
+    plugin = Loader(tmp_path).load(Choice("reader.py:Reader"), Strategy)
     scope = plugin.scope()
     with scope.entered():
         strategy = plugin.create()

@@ -125,7 +125,7 @@ def _conduct(
     loaded = dynvcg.load(scenario, changes)
     if written := arguments.get("strategies"):
         choices = (value for text in written for value in _values(text, "--strategy"))
-        arguments["strategies"] = [_from_here(choice, loaded.folder) for choice in choices]
+        arguments["strategies"] = [_from_here(choice, loaded.loader.folder) for choice in choices]
     with results_folder(out, f"{loaded.name}-{kind}") as folder:
         result = getattr(dynvcg, kind)(scenario, overrides=changes, out=folder, **arguments)
     show_result(result, as_json)

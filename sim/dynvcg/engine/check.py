@@ -14,6 +14,7 @@ from dynvcg.engine.setup import Player, Setup
 from dynvcg.errors import DynvcgError
 from dynvcg.mechanisms.base import Disclosure, Evidence, Mechanism, Phases, SellerView, Terms
 from dynvcg.model.market import Floats
+from dynvcg.model.possible import Possible
 from dynvcg.plugins.base import Choice
 from dynvcg.plugins.plugin import Installed, Plugin
 from dynvcg.scenario.checks import check_runnable
@@ -49,6 +50,7 @@ class Rehearsal(Mechanism):
 
     def prepare(self, view: SellerView) -> None:
         self._auction, self._rng = view.auction, np.random.default_rng(0)
+        self._possible = Possible(view.seller_rewards)
 
     def phases(self, episode: int, start: int) -> Phases:
         return Phases(10, _EPISODE - 10)
@@ -56,7 +58,7 @@ class Rehearsal(Mechanism):
     def first_terms(self, disclosure: Disclosure | None) -> Terms:
         states, actions = self._auction.shape
         prices = self._rng.random(len(self._auction.bidders)) * self._auction.span / 4
-        return Terms(self._rng.dirichlet(np.ones(actions), states), prices)
+        return Terms(self._possible.restrict(self._rng.dirichlet(np.ones(actions), states)), prices)
 
     def update(self, evidence: Evidence) -> Terms:
         return self.first_terms(None)
@@ -75,7 +77,9 @@ def check_strategy(choice: Choice, scenario: Scenario) -> Check:
         Player(strategy, noise, coalition="all") for noise in ("uniform", "bernoulli", "none")
     )[: len(auction.bidders)]
     mechanism: Plugin[Mechanism] = Plugin("rehearsal", Installed(__name__, "Rehearsal"), {})
-    setup = Setup(model, players, mechanism, _ROUNDS, scenario.seed, timeout=scenario.timeout)
+    setup = Setup(
+        model, players, mechanism, _ROUNDS, scenario.seed, timeout=scenario.loader.timeout
+    )
     try:
         expected = _bids(setup, _EPISODE)
     except DynvcgError as error:

@@ -6,7 +6,6 @@ from dynvcg.errors import InputError
 from dynvcg.mechanisms.base import Mechanism
 from dynvcg.mechanisms.feasibility import check_delta
 from dynvcg.plugins.base import Choice
-from dynvcg.plugins.catalogue import resolve
 from dynvcg.plugins.plugin import Plugin, blame
 from dynvcg.scenario.checks import check_learnable, check_runnable
 from dynvcg.scenario.scenario import Scenario
@@ -18,8 +17,7 @@ def prepare(scenario: Scenario) -> Setup:
     """Load the scenario's mechanism and strategies, and check them against its market."""
     check_runnable(scenario)
     with blame(f"{scenario.source}: mechanism"):
-        where = scenario.folder, scenario.files, scenario.timeout
-        mechanism = resolve(scenario.mechanism, Mechanism, *where)  # type: ignore[type-abstract]
+        mechanism = scenario.loader.load(scenario.mechanism, Mechanism)  # type: ignore[type-abstract]
     offline = mechanism.build().offline
     if not offline:
         check_learnable(scenario)
@@ -42,7 +40,7 @@ def prepare(scenario: Scenario) -> Setup:
         scenario.seed,
         scenario.deadline,
         scenario.missing == "zero",
-        scenario.timeout,
+        scenario.loader.timeout,
     )
     with blame(f"{scenario.source}: mechanism"), setup.prepared_mechanism() as prepared:
         check_episodes(prepared, setup)
@@ -55,7 +53,7 @@ def load_strategy(
 ) -> Plugin[Strategy]:
     """A strategy that can play under an online or an offline mechanism. Errors name `place`."""
     with blame(f"{scenario.source}: {place}"):
-        plugin = resolve(choice, Strategy, scenario.folder, scenario.files, scenario.timeout)
+        plugin = scenario.loader.load(choice, Strategy)
         strategy = plugin.build()
         for name in clashes(strategy):
             raise InputError(f"{choice.name} sets {name!r}, which is Strategy's own: rename it")

@@ -3,6 +3,7 @@
 import typing
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from importlib import import_module, metadata
 from pathlib import Path
 from typing import Any, TypeVar
@@ -10,7 +11,7 @@ from typing import Any, TypeVar
 from pydantic import ValidationError
 
 from dynvcg.errors import InputError, did_you_mean
-from dynvcg.plugins.base import Choice, Pluggable
+from dynvcg.plugins.base import Choice, Defaults, Pluggable
 from dynvcg.plugins.pickling import dumps_with_code
 from dynvcg.plugins.plugin import (
     Code,
@@ -22,7 +23,13 @@ from dynvcg.plugins.plugin import (
     same,
 )
 from dynvcg.plugins.scope import USER_CODE
-from dynvcg.plugins.settings import annotated_settings, converted, default, takes_list
+from dynvcg.plugins.settings import (
+    annotated_settings,
+    converted,
+    default,
+    inherited_defaults,
+    takes_list,
+)
 from dynvcg.plugins.sources import sources_of_file, sources_of_module
 from dynvcg.time_limits import OutOfTime, TimeLimit
 
@@ -45,61 +52,59 @@ def installed(base: type[Pluggable]) -> dict[str, str]:
     return {entry.name: entry.value for entry in metadata.entry_points(group=group)}
 
 
-def resolve(
-    choice: Choice,
-    base: type[P],
-    folder: Path = Path(),
-    files: tuple[str, ...] = (),
-    timeout: float = 60.0,
-) -> Plugin[P]:
-    """Load the choice and build it once, so that every mistake shows before a run starts.
+@dataclass(frozen=True)
+class Loader:
+    """Loads the classes that one scenario names."""
 
-    Paths are relative to `folder`; `files` are patterns of further files that a user's class needs.
-    """
-    with _loaded(choice, base, folder, files, timeout) as (code, cls):
-        settings = dict(choice.settings)
-        for key, (value, hint) in annotated_settings(cls, choice.name, choice.settings).items():
-            kind = _pluggable_kind(hint)
-            try:
-                if kind and value is not None and (key in settings or not isinstance(value, kind)):
-                    settings[key] = resolve(Choice.of(value), kind, folder, files, timeout)
-                else:
-                    checked = converted(value, hint)
-                    settings |= {key: checked} if is_built_in(code) else {}
-            except ValueError as error:
-                cause = error.errors()[0]["msg"] if isinstance(error, ValidationError) else error
-                raise InputError(f"{choice.name}, {key} = {value!r:.200}: {cause}") from None
-        at_default = tuple(key for key in settings if same(settings[key], default(cls, key)))
-        plugin: Plugin[P] = Plugin(choice.label, code, settings, at_default)
-        _check_module_names(plugin)
-        plugin.build()
-    return plugin
+    folder: Path = Path()  # what relative paths start from
+    files: tuple[str, ...] = ()  # patterns of further files that a user's class needs
+    timeout: float = 60.0  # seconds for one call to a user's code
+    defaults: Defaults = field(default_factory=dict)  # as they were when the scenario was stored
 
+    def load(self, choice: Choice, base: type[P]) -> Plugin[P]:
+        """Load the choice and build it once, so that every mistake shows before a run starts."""
+        with self._loaded(choice, base) as (code, cls):
+            stored = self.defaults.get(base.kind.split()[0], {})
+            settings = {**inherited_defaults(cls, stored), **choice.settings}
+            for key, (value, hint) in annotated_settings(cls, choice.name, settings).items():
+                kind = _pluggable_kind(hint)
+                try:
+                    named = key in settings or not (kind and isinstance(value, kind))
+                    if kind and value is not None and named:
+                        settings[key] = self.load(Choice.of(value), kind)
+                    else:
+                        checked = converted(value, hint)
+                        settings |= {key: checked} if is_built_in(code) else {}
+                except ValueError as error:
+                    invalid = isinstance(error, ValidationError) and error.errors()[0]["msg"]
+                    place = f"{choice.name}, {key} = {value!r:.200}"
+                    raise InputError(f"{place}: {invalid or error}") from None
+            at_default = tuple(key for key in settings if same(settings[key], default(cls, key)))
+            plugin: Plugin[P] = Plugin(choice.label, code, settings, at_default)
+            _check_module_names(plugin)
+            plugin.build()
+        return plugin
 
-def list_settings(
-    choice: Choice, base: type[P], folder: Path, files: tuple[str, ...], timeout: float
-) -> set[str]:
-    """The names of the choice's settings whose type is a list."""
-    with _loaded(choice, base, folder, files, timeout) as (_, cls):
-        found = annotated_settings(cls, choice.name, choice.settings)
-        return {key for key in choice.settings if takes_list(cls, key, *found[key])}
+    def list_settings(self, choice: Choice, base: type[P]) -> set[str]:
+        """The names of the choice's settings whose type is a list."""
+        with self._loaded(choice, base) as (_, cls):
+            found = annotated_settings(cls, choice.name, choice.settings)
+            return {key for key in choice.settings if takes_list(cls, key, *found[key])}
 
-
-@contextmanager
-def _loaded(
-    choice: Choice, base: type[P], folder: Path, files: tuple[str, ...], timeout: float
-) -> Iterator[tuple[Code, type]]:
-    try:
-        code = _locate(choice.target, base, folder, files)
-        with Plugin(choice.label, code, {}).scope().entered(), TimeLimit(timeout).enforced():
-            cls = load_class(code)
-            if not (isinstance(cls, type) and issubclass(cls, base)):
-                raise InputError(f"{choice.name} is not a subclass of {base.__name__}")
-            yield code, cls
-    except InputError:
-        raise
-    except (Exception, SystemExit, OutOfTime) as error:
-        raise InputError(f"{choice.name} failed to load:\n{own_traceback(error)}") from None
+    @contextmanager
+    def _loaded(self, choice: Choice, base: type[P]) -> Iterator[tuple[Code, type]]:
+        try:
+            code = _locate(choice.target, base, self.folder, self.files)
+            scope = Plugin(choice.label, code, {}).scope()
+            with scope.entered(), TimeLimit(self.timeout).enforced():
+                cls = load_class(code)
+                if not (isinstance(cls, type) and issubclass(cls, base)):
+                    raise InputError(f"{choice.name} is not a subclass of {base.__name__}")
+                yield code, cls
+        except InputError:
+            raise
+        except (Exception, SystemExit, OutOfTime) as error:
+            raise InputError(f"{choice.name} failed to load:\n{own_traceback(error)}") from None
 
 
 def _check_module_names(plugin: Plugin[Any]) -> None:

@@ -52,6 +52,19 @@ def _class_defaults(cls: type) -> dict[str, Any]:
     return {k: v for k, v in found.items() if v is not _UNSET and not inspect.isdatadescriptor(v)}
 
 
+def inherited_defaults(cls: type, by_name: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
+    """The given defaults of the class's built-in ancestor, unless a subclass has its own."""
+    settings = set(_parameters(cls))
+    for ancestor in cls.__mro__:
+        body = vars(ancestor)
+        if ancestor.__module__.startswith("dynvcg.") and "name" in body:
+            return {k: v for k, v in by_name.get(body["name"], {}).items() if k in settings}
+        settings -= body.keys()
+        if "__init__" in body and "__dataclass_fields__" not in body:
+            break
+    return {}
+
+
 def default(cls: type, key: str) -> Any:
     parameter = _parameters(cls).get(key)
     return _class_defaults(cls).get(key, parameter.default if parameter else _UNSET)

@@ -31,7 +31,10 @@ def run_of_format_1(
 def _declared(scenario: Scenario) -> dict[str, Any]:
     """What the mechanisms of release 0.1.0 would have declared."""
     name = scenario.mechanism.key
-    settings = {**scenario.defaults["mechanism"].get(name, {}), **scenario.mechanism.settings}
+    settings = {
+        **scenario.loader.defaults["mechanism"].get(name, {}),
+        **scenario.mechanism.settings,
+    }
     price, floor = (Choice.of(settings.get(part, "")).key for part in ("price", "floor"))
     return {
         "offline": name == "offline-vcg",

@@ -13,6 +13,7 @@ from dynvcg.errors import InputError
 from dynvcg.jit import kernel
 from dynvcg.mechanisms.base import Disclosure, Evidence, Mechanism, SellerView, Terms
 from dynvcg.model.market import Floats, Ints
+from dynvcg.model.possible import Possible
 from dynvcg.plugins.plugin import Plugin, blame
 from dynvcg.protocol.links import Link, Reply
 from dynvcg.protocol.messages import Advance, Open, Path, Receipt, ReportRequest, Rounds
@@ -49,6 +50,7 @@ class Seller:
         auction = brief.view.auction
         self._shape = (len(auction.bidders), *auction.shape)
         _, states, actions = self._shape
+        self._possible = Possible(brief.view.seller_rewards)
         self._scope = brief.mechanism.scope()
         with self._scope.entered(), limited_call(brief.timeout):
             self._mechanism = brief.mechanism.create()
@@ -116,7 +118,7 @@ class Seller:
         began = time.perf_counter()
         culprit = f"In round {self._round:,}, {self}"
         with blame(culprit), self._scope.entered(), limited_call(self.brief.timeout):
-            self._terms = _checked(plan(knowledge), self._shape)
+            self._terms = _checked(plan(knowledge), self._shape, self._possible)
             self._mailbox.expect([span.stop for span in self._calendar.look_ahead()])
         self._planning += time.perf_counter() - began
         self._visits = np.zeros((2, len(self._state_of)), np.int64)  # by phase and pair
@@ -196,13 +198,15 @@ class Seller:
         return Learned(self._terms.policy, means.reshape(self._shape))
 
 
-def _checked(terms: Terms, shape: tuple[int, int, int]) -> Terms:
+def _checked(terms: Terms, shape: tuple[int, int, int], possible: Possible) -> Terms:
     """A private copy of terms that may come from a user's mechanism."""
     policy, prices = np.array(terms.policy, np.float64), np.array(terms.prices, np.float64)
     if policy.shape != shape[1:] or not (
         policy.min() >= -1e-9 and abs(policy.sum(axis=1) - 1).max() < 1e-6
     ):
         raise InputError(f"a policy must have shape {shape[1:]}, and rows that are distributions")
+    if not possible.everything and (policy[~possible.mask] > 0).any():
+        raise InputError("a policy must give probability 0 where view.seller_rewards is -inf")
     if prices.shape not in (shape[:1], shape) or not np.isfinite(prices).all():
         raise InputError(f"prices must be finite, and have shape {shape[:1]} or {shape}")
     prices.flags.writeable = False

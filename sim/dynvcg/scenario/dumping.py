@@ -70,7 +70,7 @@ def _include_tables(
         *((entry, "rewards", model.rewards[i]) for entry, i in zip(bidders, firsts, strict=True)),
     ):
         if key in section:
-            content = unpacked(section[key], scenario.folder, key)
+            content = unpacked(section[key], scenario.loader.folder, key)
             sparse = isinstance(content, list) and hasattr(content[0], "toarray")
             section[key] = table if isinstance(content, str) or sparse else content
 
@@ -86,7 +86,7 @@ def _text(scenario: Scenario, parts: Mapping[str, Any]) -> str:
             if key in ("transitions", "rewards") and isinstance(value, np.ndarray):
                 lines.append(f"{key} = {_table(value, packed)}")
             elif value is not None:
-                folder = scenario.folder if (name or key) in _MAY_NAME_FILES else None
+                folder = scenario.loader.folder if (name or key) in _MAY_NAME_FILES else None
                 lines.append(f"{_key(key)} = {inline(_portable(value, folder))}")
         return "\n".join(lines) + "\n"
 
@@ -99,8 +99,8 @@ def _text(scenario: Scenario, parts: Mapping[str, Any]) -> str:
         "seed": scenario.seed,
         "value_range": value_range if in_range or value_range != (0, 1) else None,
         "noise": parts.get("noise"),
-        "timeout": scenario.timeout,
-        "files": scenario.files or None,
+        "timeout": scenario.loader.timeout,
+        "files": scenario.loader.files or None,
     }
     seller = {"deadline": scenario.deadline, "missing": scenario.missing, **parts["seller"]}
     mechanism = {"name": scenario.mechanism.target, **scenario.mechanism.settings}
@@ -114,7 +114,7 @@ def _text(scenario: Scenario, parts: Mapping[str, Any]) -> str:
     ]
     for kind, by_name in current_defaults().items():
         sections.append(
-            section(f"[defaults.{kind}]", {**by_name, **scenario.defaults.get(kind, {})})
+            section(f"[defaults.{kind}]", {**by_name, **scenario.loader.defaults.get(kind, {})})
         )
     return "\n".join(sections)
 

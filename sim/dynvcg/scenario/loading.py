@@ -12,6 +12,7 @@ import numpy as np
 from dynvcg.errors import InputError, did_you_mean
 from dynvcg.input_files import read_text
 from dynvcg.plugins.base import Choice
+from dynvcg.plugins.catalogue import Loader
 from dynvcg.scenario.limits import MAX_DEPTH
 from dynvcg.scenario.markets import build_model
 from dynvcg.scenario.migration import migrated
@@ -40,7 +41,7 @@ def load(source: Source, overrides: Mapping[str, Any] | None = None) -> Scenario
     if isinstance(source, Scenario):
         if not overrides:
             return source
-        return _build(source.document, overrides, source.name, source.source, source.folder)
+        return _build(source.document, overrides, source.name, source.source, source.loader.folder)
     if isinstance(source, Mapping):
         return _build(source, overrides, "scenario", "scenario", Path.cwd())
     if not isinstance(source, str | os.PathLike):
@@ -85,7 +86,6 @@ def _build(
     return Scenario(
         name=document.name or name,
         source=source,
-        folder=folder,
         document=written,
         model=model,
         seats=tuple(roster.seats),
@@ -94,12 +94,10 @@ def _build(
         seed=document.seed,
         deadline=document.seller.deadline,
         missing=document.seller.missing,
-        timeout=document.timeout,
-        files=tuple(document.files),
+        loader=Loader(folder, tuple(document.files), document.timeout, written.get("defaults", {})),
         tournament=document.tournament,
         audit=document.audit,
         sweep=document.sweep,
-        defaults=written.get("defaults", {}),
     )
 
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, Literal
 
 from dynvcg.model.market import Model, Noise
-from dynvcg.plugins.base import Choice, Defaults
+from dynvcg.plugins.base import Choice
+from dynvcg.plugins.catalogue import Loader
 from dynvcg.protocol.network import Network
 
 
@@ -26,7 +26,6 @@ class Scenario:
 
     name: str  # the file's stem or the bundled name
     source: str  # how messages name it
-    folder: Path  # what relative paths start from
     document: Mapping[str, Any]  # as written, overrides included
     model: Model
     seats: tuple[Seat, ...]
@@ -35,9 +34,7 @@ class Scenario:
     seed: int
     deadline: int | None  # rounds that a bid may take; None: until the next episode ends
     missing: Literal["zero", "ignore"]  # what a bid that misses it counts as
-    timeout: float  # seconds that one call to a strategy may take
-    files: tuple[str, ...]  # patterns of data files that travel with the user's code
+    loader: Loader  # for the classes that it names
     tournament: Mapping[str, Any]  # these three tables are checked by the study that reads them
     audit: Mapping[str, Any]
     sweep: Mapping[str, Any]
-    defaults: Defaults  # of built-in classes, as they were when the scenario was stored

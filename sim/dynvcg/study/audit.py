@@ -17,7 +17,7 @@ from dynvcg.errors import InputError, did_you_mean
 from dynvcg.mechanisms.stake import cost_of_random_allocation, stake
 from dynvcg.model.market import Floats
 from dynvcg.plugins.base import Choice
-from dynvcg.plugins.catalogue import built_ins, list_settings
+from dynvcg.plugins.catalogue import built_ins
 from dynvcg.plugins.plugin import blame
 from dynvcg.results.studies import AuditResult
 from dynvcg.scenario.scenario import Scenario
@@ -76,10 +76,9 @@ class Audit(Study):
         self.cases = [Case(*case) for case in product(self.seats, self.rivals)]
 
         top = float(f"{self.market(scenario, scenario.seed).rewards.max():.2g}")
-        where = scenario.folder, scenario.files, scenario.timeout
         with blame(f"{self.source}: audit.strategies"):
             self.families = [
-                Family.of(choice, top, list_settings(choice, Strategy, *where))
+                Family.of(choice, top, scenario.loader.list_settings(choice, Strategy))
                 for choice in settings.strategies or ()
             ]
         tries = sum(family.size for family in self.families) * settings.search_replicates

@@ -9,7 +9,7 @@ from dynvcg.results.report.charts import Lines
 from dynvcg.results.report.page import Page, Table
 from dynvcg.results.report.run import REGRETS, by_episode
 from dynvcg.results.result import Result
-from dynvcg.wording import listed, number
+from dynvcg.wording import listed, number, printable
 
 _SETTINGS = ("scenario", "mechanism", "rounds", "seed")
 
@@ -66,7 +66,7 @@ def _labels(results: Sequence[Result]) -> list[str]:
         paths = [folder.absolute() for folder in folders if folder]
         for names in ([p.name for p in paths], [f"{p.parent.name}/{p.name}" for p in paths]):
             if len(set(names)) == len(results):
-                return names
+                return [printable(name) for name in names]
     varied = [key for key in _SETTINGS if len({result.summary[key] for result in results}) > 1]
     return [
         ", ".join([f"run {place}", *(f"{key} {result.summary[key]}" for key in varied)])
