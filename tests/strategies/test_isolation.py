@@ -78,6 +78,18 @@ def test_writing_to_what_is_handed_over_changes_no_result(mechanism, settings):
         assert result.estimates.equals(expected.estimates)
 
 
+def test_each_bidder_has_her_own_copy_of_the_settings():
+    class Counting(Truthful):
+        def __init__(self, table, count):
+            table += 1
+            assert (table.tolist(), count()) == ([1], 1)
+
+    calls, table = [], np.zeros(1)
+    strategy = {"name": Counting, "table": table, "count": lambda: calls.append(0) or len(calls)}
+    prepare(dynvcg.load(two_bidders({"strategy": strategy}))).players[0].strategy.build()
+    assert (calls, table.tolist()) == ([], [0])
+
+
 @pytest.mark.parametrize("protocol", [4, 5])
 def test_the_shared_table_stays_read_only_after_pickling(protocol):
     auction = dynvcg.load(two_bidders()).model.auction

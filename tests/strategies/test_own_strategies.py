@@ -145,7 +145,8 @@ def test_a_failure_names_the_strategy_and_the_round(tmp_path, strategy, message)
 def test_a_hang_in_an_actor_is_reported_alike(ray_session):
     with pytest.raises(StrategyError, match=r"(?s)round 700.*'steel' hung.*in stubborn") as failure:
         dynvcg.run(with_steel(at_round_700(stubborn), timeout=2))
-    assert failure.value.bidder == "steel"
+    assert (failure.value.bidder, failure.value.timed_out) == ("steel", True)
+    assert failure.value.reason == "no answer for 2 s (the scenario's `timeout`)"
 
 
 def test_slow_bids_are_no_hang():

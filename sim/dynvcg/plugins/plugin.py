@@ -12,7 +12,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from dynvcg.errors import DynvcgError, InputError, did_you_mean
-from dynvcg.plugins.pickling import loads
+from dynvcg.plugins.pickling import dumps, loads
 from dynvcg.plugins.scope import Scope
 from dynvcg.plugins.settings import annotated_settings, converted
 from dynvcg.plugins.sources import PACKAGE, Sources
@@ -78,12 +78,12 @@ class Plugin(Generic[T]):
     def create(self) -> T:
         """A new instance. Call this, and later the instance's methods, inside one `scope`."""
         cls, parts = load_class(self.code), self._parts()
-        values = self.settings
+        own = {key: value for key, value in self.settings.items() if key not in parts}
         if not is_built_in(self.code):  # the types in its annotations may be newly loaded too
-            found = annotated_settings(cls, self.label, values)
-            values = {key: converted(*found[key]) for key in found if key not in parts}
-        own = copy.deepcopy({key: values[key] for key in values if key not in parts})
-        instance: T = cls(**own, **{key: part.create() for key, part in parts.items()})
+            own = loads(dumps(own))  # unlike deepcopy, this copies what a lambda refers to
+            found = annotated_settings(cls, self.label, {**own, **parts})
+            own = {key: converted(*found[key]) for key in found if key not in parts}
+        instance: T = cls(**copy.deepcopy(own), **{k: part.create() for k, part in parts.items()})
         return instance
 
     def build(self) -> T:
