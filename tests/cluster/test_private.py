@@ -70,7 +70,7 @@ def test_sigterm_stops_a_command_as_ctrl_c_does(python, tmp_path):
         time.sleep(0.05)
     program.send_signal(signal.SIGTERM)
     [line] = program.communicate(timeout=120)[1].splitlines()
-    assert "dynvcg resume out" in line
+    assert f"dynvcg resume {tmp_path}/out" in line
     assert program.returncode == 143
 
 

@@ -67,6 +67,12 @@ def test_a_mechanism_that_settles_elsewhere_has_converged(name):
     assert "not converged" not in told("carbon", rounds=1e6, overrides={"mechanism": name})
 
 
+def test_more_rounds_are_not_advised_where_exploring_is_the_cost():
+    first = run_local(one_state([0, 0.5], seller={"rewards": [[-100, 0]]}, rounds=1e5)).findings[0]
+    assert "Lower `mechanism.epsilon`" in first
+    assert "Raise `rounds`" not in first
+
+
 def test_a_tied_policy_is_not_called_worse():
     for seed in range(4):
         text = told(one_state([0.6, 0], [0, 0.6], mechanism=FAST), seed=seed)

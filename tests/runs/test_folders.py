@@ -276,3 +276,28 @@ def test_a_strategy_that_changes_the_current_folder_redirects_nothing(tmp_path, 
     run_local(two_bidders({"strategy": Moves}), out="out")
     assert (tmp_path / "out/summary.json").is_file()
     assert not list((tmp_path / "elsewhere").iterdir())
+
+
+@pytest.mark.parametrize("finished_before", [False, True])
+def test_an_overwrite_that_fails_at_once_keeps_unfinished_work(tmp_path, finished_before):
+    class Stops(dynvcg.Strategy):
+        def __init__(self, at: int):
+            self.at = at
+
+        def bid(self, outcome):
+            assert outcome.round < self.at
+            return outcome.value
+
+    def attempt(at):
+        scenario = two_bidders({"strategy": {"name": Stops, "at": at}}, rounds=200_000)
+        with pytest.raises(dynvcg.StrategyError):
+            run_local(scenario, out=tmp_path, overwrite=True, checkpoint_every=0)
+        return {path: path.read_bytes() for path in tmp_path.rglob("[!.]*") if path.is_file()}
+
+    if finished_before:
+        run_local(two_bidders(), out=tmp_path)
+    before = attempt(190_000)
+    assert sum("checkpoints" in path.parts for path in before) > 1
+    assert attempt(0) == before
+    run_local(two_bidders(), out=tmp_path, overwrite=True)
+    assert not any(path.is_dir() for path in tmp_path.iterdir())

@@ -40,6 +40,7 @@ def test_an_epsilon_counts_only_where_it_is_used():
         {"value_range": [-50, 100]},
         {"seller.rewards": np.array([[0.1, 0, 0]]) + 1000},
         {"seller.rewards": [[0.1, -1e6, 0]]},
+        {"bidders.steel.rewards": [[5, 5.6, 5]], "value_range": [0, 10]},
     ],
 )
 def test_the_tolerance_is_a_share_of_the_gains_from_trade(overrides):

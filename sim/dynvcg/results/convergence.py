@@ -17,7 +17,9 @@ _REGRETS = {
 }
 
 
-def convergence(summary: dict[str, Any], episodes: pd.DataFrame) -> Iterator[str]:
+def convergence(
+    summary: dict[str, Any], episodes: pd.DataFrame, policy: pd.DataFrame
+) -> Iterator[str]:
     """One finding if the run has not converged, and otherwise none."""
     declared, rounds = summary["declared"], summary["rounds"]
     if declared["offline"]:
@@ -41,12 +43,19 @@ def convergence(summary: dict[str, Any], episodes: pd.DataFrame) -> Iterator[str
     # Gaps fall like T^(-1/3), as in the poster's bound. Free early rounds may hide part of one.
     gap = max(gaps[worst], abs(closing).max() * _should_reach_vcg(summary))
     needed = 10.0 ** min(np.ceil(np.log10(rounds) + 3 * np.log10(gap / limit)), 99)
+    advice = f"Raise `rounds` to about {power_of_ten(needed)}"
+    learned = (policy["learned"] * policy["as_good"]).groupby(policy["state"]).sum().min() > 0.5
+    if declared["epsilon"] and learned and closing[0] > limit:
+        advice = (
+            "The seller has found the best policy, and the rest is the fixed cost of exploring, "
+            "so more rounds won't help. Lower `mechanism.epsilon`, rule out very bad allocations "
+            "with -inf in `seller.rewards`"
+        )
     yield (
         f"The run has not converged. {list(_REGRETS.values())[worst]} was {_gap(whole[worst])} "
         f"offline VCG's per round, and {_gap(closing[worst])} it in the last "
         f"{counted(int(episodes['rounds'][start:].sum()), 'round')}; the market's gains from "
-        f"trade are {number(summary['stake'])}. Raise `rounds` to about "
-        f"{power_of_ten(needed)}{faster}."
+        f"trade are {number(summary['stake'])}. {advice}{faster}."
     )
 
 

@@ -19,7 +19,7 @@ _ROUNDING = 1e-9  # of the run's largest figures
 def run_findings(summary: Summary, tables: Tables) -> list[str]:
     """The outcome first, then whatever explains it."""
     return [
-        *convergence(summary, tables["episodes"]),
+        *convergence(summary, tables["episodes"], tables["policy"]),
         *_welfare(summary, tables),
         *_policy(summary, tables),
         *_money(summary),

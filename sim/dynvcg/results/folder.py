@@ -113,6 +113,19 @@ class Folder:
                 remove_if_empty(self.path / subfolder)
             self._set_list({entry for entry in listed if entry[0] not in names})
 
+    def move_to(self, other: "Folder", names: Collection[str]) -> None:
+        """Move these files to another folder, except any that are the user's."""
+        listed = {entry for entry in self.listed() if entry[0] in names and entry[1]}
+        ours = {name for name, _ in listed if self._is_ours(name, listed)}
+        if ours:
+            other.require_free(ours)
+            with writing(other.path):
+                other.path.mkdir(parents=True, exist_ok=True)
+                other._set_list(other.listed() | {entry for entry in listed if entry[0] in ours})
+                for name in ours:
+                    _move(self.path / name, other.path / name)
+            self.remove(ours)
+
     def clear_stage(self) -> None:
         self.stage.remove(self.stage.names())
         remove_if_empty(self.stage.path)

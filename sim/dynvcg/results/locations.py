@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import TypeAlias
 
 from dynvcg.errors import InputError
-from dynvcg.results.folder import CHECKPOINTS, LIST, Folder, remove_if_empty
+from dynvcg.plugins.scope import USER_CODE
+from dynvcg.results.folder import CHECKPOINTS, LIST, SCENARIO, Folder, remove_if_empty
 
 log = logging.getLogger("dynvcg")
 Location: TypeAlias = str | os.PathLike[str]
@@ -19,7 +20,8 @@ _LOCK = ".dynvcg-lock"
 
 def locate(path: Location) -> Path:
     """The absolute path, which no later `chdir` affects. A leading `~` is the home folder."""
-    return Path(os.path.expanduser(path)).absolute()  # noqa: PTH111  (never raises, unlike Path's)
+    with USER_CODE:  # another thread's strategy may have changed the working folder for a moment
+        return Path(os.path.expanduser(path)).absolute()  # noqa: PTH111  (it never raises)
 
 
 def optional_path(out: Location | None) -> Path | None:
@@ -78,11 +80,34 @@ def hold_new(path: Path, overwrite: bool, names: Collection[str]) -> Iterator[Fo
             folder.move_up()  # in case an earlier move was interrupted
             folder.require_free(names)
             folder.stage.require_free(names)
-        folder.remove(folder.names(CHECKPOINTS))  # earlier unfinished work is given up
-        folder.clear_stage()
         if "runtime_resources" in path.resolve().parts:
             log.warning("%s is in a Ray job's own folder, which Ray deletes: pass --out.", path)
-        yield folder
+        with _earlier_work_set_aside(folder):
+            yield folder
+
+
+@contextmanager
+def _earlier_work_set_aside(folder: Folder) -> Iterator[None]:
+    """Unfinished work comes back if the new work fails before it can be resumed itself."""
+    aside = Folder(folder.path / "earlier-unfinished-results")
+    unfinished = folder.names(CHECKPOINTS)
+    folder.move_to(
+        aside, unfinished | ({SCENARIO} if unfinished and not folder.finished else set())
+    )
+    folder.stage.move_to(aside.stage, folder.stage.names())
+    folder.remove(folder.names(CHECKPOINTS))  # those of release 0.1.0, which can't be resumed
+    folder.clear_stage()
+    try:
+        yield
+    except BaseException:
+        if not folder.can_resume:
+            aside.move_to(folder, aside.names())
+            aside.stage.move_to(folder.stage, aside.stage.names())
+        raise
+    finally:
+        aside.clear_stage()
+        aside.remove(aside.names())
+        remove_if_empty(aside.path)
 
 
 @contextmanager

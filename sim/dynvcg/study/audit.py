@@ -14,7 +14,6 @@ import pandas as pd
 
 from dynvcg.engine.prepare import prepare
 from dynvcg.errors import InputError, did_you_mean
-from dynvcg.mechanisms.stake import cost_of_random_allocation, stake
 from dynvcg.model.market import Floats
 from dynvcg.plugins.base import Choice
 from dynvcg.plugins.catalogue import built_ins
@@ -102,12 +101,11 @@ class Audit(Study):
             replicates[: settings.replicates],
             replicates[settings.replicates :],
         )
-        self.stake = self.plan.mean_over_markets(stake)
+        self.stake = self.plan.stake()
         self.tolerance = settings.tolerance * self.stake
-        self.allowance = settings.welfare_tolerance * self.stake
-        if (epsilon := mechanism.promises().epsilon) is not None:
-            exploring = self.plan.mean_over_markets(cost_of_random_allocation)
-            self.allowance = max(epsilon * max(self.stake, exploring), self.tolerance)
+        epsilon = mechanism.promises().epsilon
+        share = settings.welfare_tolerance if epsilon is None else max(epsilon, settings.tolerance)
+        self.allowance = share * self.stake
 
     def _seats(self, names: list[str] | None) -> list[int]:
         if names is None:

@@ -2,7 +2,7 @@
 
 import time
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from importlib import import_module
 from statistics import fmean
@@ -15,7 +15,8 @@ from dynvcg.engine.options import BACKENDS, Options
 from dynvcg.engine.setup import Setup
 from dynvcg.errors import DynvcgError, RoleLostError, StrategyError
 from dynvcg.mechanisms.offline import Solution
-from dynvcg.model.market import Floats, Model
+from dynvcg.mechanisms.stake import stake
+from dynvcg.model.market import Floats
 from dynvcg.plugins.plugin import Plugin
 from dynvcg.results.scorecard import Scorecard
 from dynvcg.strategies.base import Strategy
@@ -77,9 +78,9 @@ class Plan:
         self.entrants.append(strategy)
         return len(self.entrants) - 1
 
-    def mean_over_markets(self, measure: Callable[[Model, float], float]) -> float:
-        """The mean of a function of each market and its best welfare."""
-        return fmean(measure(setup.model, best.welfare) for setup, best in self.venues)
+    def stake(self) -> float:
+        """The mean over the markets."""
+        return fmean(stake(setup.model, best.welfare) for setup, best in self.venues)
 
     def labels(self, match: Match) -> list[str]:
         return [self.entrants[entrant].label for entrant in match.entrants]

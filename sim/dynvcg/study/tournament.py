@@ -8,7 +8,6 @@ import pandas as pd
 
 from dynvcg.engine.prepare import prepare
 from dynvcg.errors import InputError
-from dynvcg.mechanisms.stake import stake
 from dynvcg.plugins.base import Choice
 from dynvcg.results.studies import TournamentResult
 from dynvcg.scenario.scenario import Scenario
@@ -47,7 +46,7 @@ class Tournament(Study):
         self.replicates = list(
             zip(self.venues(scenario, setup, self.seeds), self.seeds, strict=True)
         )
-        self.stake = self.plan.mean_over_markets(stake)
+        self.stake = self.plan.stake()
         self.tolerance = settings.tolerance * self.stake
 
     def conduct(self, referee: Referee) -> Found:
