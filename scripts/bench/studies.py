@@ -40,7 +40,7 @@ def looped(scenario, matches):
 
 def workers():
     with connect():
-        pooled(LONG, 30, workers=2)  # each process loads its kernels
+        pooled(LONG, 30, workers=2)  # each process loads its compiled code
         for name, scenario, matches in (("10^5", SHORT, 600), ("10^7", LONG, 40)):
             rates = [
                 (looped(scenario, matches), *(pooled(scenario, matches, n) for n in (1, 2)))

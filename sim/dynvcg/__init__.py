@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from dynvcg.results.report.publish import report as report
     from dynvcg.results.result import RunResult as RunResult
     from dynvcg.results.result import load_result as load_result
+    from dynvcg.rl.agent import Agent as Agent
+    from dynvcg.rl.environment import BidderEnv as BidderEnv
     from dynvcg.scenario.loading import load as load
     from dynvcg.scenario.scenario import Scenario as Scenario
     from dynvcg.strategies.base import Bid as Bid
@@ -33,8 +35,6 @@ if TYPE_CHECKING:
     from dynvcg.study.api import audit as audit
     from dynvcg.study.api import sweep as sweep
     from dynvcg.study.api import tournament as tournament
-    from dynvcg.study.gym import BidderEnv as BidderEnv
-    from dynvcg.study.gym_agent import Agent as Agent
 
 _MODULES = {
     "api": ("check", "replay", "resume", "run", "solve"),
@@ -47,8 +47,8 @@ _MODULES = {
     "scenario.scenario": ("Scenario",),
     "strategies.base": ("Bid", "Episode", "Outcome", "Outcomes", "Strategy"),
     "study.api": ("audit", "sweep", "tournament"),
-    "study.gym": ("BidderEnv",),
-    "study.gym_agent": ("Agent",),
+    "rl.environment": ("BidderEnv",),
+    "rl.agent": ("Agent",),
 }
 _HOME = {name: module for module, names in _MODULES.items() for name in names}
 __all__ = sorted(_HOME.keys() - {"BidderEnv"})  # which needs the rl extra

@@ -1,6 +1,6 @@
-"""Compilation of the sequential kernels. Importing this imports numba.
+"""Compilation of the inner loops. Importing this imports numba.
 
-A kernel may call those in its own file only: the cache doesn't notice changes to other files.
+A compiled function may call those in its own file only: the cache doesn't notice changes to other files.
 """
 
 from collections.abc import Callable
@@ -32,7 +32,7 @@ class _Cache(FunctionCache):  # type: ignore[misc]
             super().save_overload(signature, compiled)
 
 
-def kernel(function: F) -> F:
+def compiled(function: F) -> F:
     """Compile on first use, and keep the machine code for later processes."""
     dispatcher = numba.njit(error_model="numpy")(function)
     with suppress(RuntimeError):  # numba found no writable folder, so each process compiles

@@ -102,7 +102,7 @@ def test_the_tightest_limit_decides_the_cpus(affinity, quota, gibibytes, usable,
 def test_code_is_compiled_where_numba_can_write_no_cache(python, tmp_path):
     (tmp_path / "__pycache__").touch()
     (tmp_path / "double.py").write_text(
-        "from dynvcg.jit import kernel\n@kernel\ndef double(x):\n    return 2 * x\n"
+        "from dynvcg.jit import compiled\n@compiled\ndef double(x):\n    return 2 * x\n"
     )
     program = python("from double import double; raise SystemExit(double(21))")
     assert program.communicate(timeout=120)[1] == ""

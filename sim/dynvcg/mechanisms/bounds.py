@@ -6,7 +6,7 @@ from math import log
 
 import numpy as np
 
-from dynvcg.jit import kernel
+from dynvcg.jit import compiled
 from dynvcg.mechanisms.constants import Constants, NonNegative
 from dynvcg.model.market import Floats
 from dynvcg.plugins.base import Pluggable
@@ -80,7 +80,7 @@ class Chernoff(Bounds):
         return ends[0].reshape(means.shape), ends[1].reshape(means.shape)
 
 
-@kernel
+@compiled
 def _kl_intervals(means: Floats, counts: Floats, level: float) -> tuple[Floats, Floats]:
     low, high = np.zeros(means.shape), np.ones(means.shape)
     for row, count in enumerate(counts):
@@ -92,7 +92,7 @@ def _kl_intervals(means: Floats, counts: Floats, level: float) -> tuple[Floats, 
     return low, high
 
 
-@kernel
+@compiled
 def _kl_upper(mean: float, budget: float) -> float:
     """The largest μ with KL(mean, μ) ≤ budget. Newton's steps approach it from the safe side."""
     if mean <= 0:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dynvcg.jit import kernel
+from dynvcg.jit import compiled
 from dynvcg.mechanisms.base import Evidence, SellerView
 from dynvcg.mechanisms.bounds import Bounds
 from dynvcg.mechanisms.constants import Constants
@@ -94,7 +94,7 @@ class Learner:
         return Estimate(low, means, high)
 
 
-@kernel
+@compiled
 def _intersect(low: Floats, high: Floats, new_low: Floats, new_high: Floats) -> int:
     """Narrow the box in place. A row left with no distribution restarts from its new interval."""
     restarts = 0

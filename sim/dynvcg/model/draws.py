@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy import uint64
 
-from dynvcg.jit import kernel
+from dynvcg.jit import compiled
 from dynvcg.model.market import Floats, Ints, Noise
 
 
-@kernel
+@compiled
 def _bits(key: int, t: int) -> uint64:
     z = uint64(key) + uint64(t) * uint64(0x9E3779B97F4A7C15)
     z = (z ^ (z >> uint64(30))) * uint64(0xBF58476D1CE4E5B9)
@@ -21,7 +21,7 @@ def _bits(key: int, t: int) -> uint64:
     return z ^ (z >> uint64(31))
 
 
-@kernel
+@compiled
 def fill_uniform(key: int, start: int, out: Floats) -> None:
     """One draw from [0, 1) for each round from `start`."""
     for j in range(len(out)):
@@ -45,7 +45,7 @@ class Rows(NamedTuple):
         return cls(limits, guide, bits, outcomes)
 
 
-@kernel
+@compiled
 def _tabulate(probabilities: Floats, limits: Ints, guide: Ints, bits: int) -> None:
     cell = filled = 0
     for row in range(len(probabilities)):
@@ -75,7 +75,7 @@ def walk(
     return pairs, state
 
 
-@kernel
+@compiled
 def _walk(
     key: int,
     start: int,
@@ -129,7 +129,7 @@ class Values:
         return values
 
 
-@kernel
+@compiled
 def _draw_values(
     key: int, start: int, pairs: Ints, two_point: bool, base: Floats, size: Floats, out: Floats
 ) -> None:

@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dynvcg.jit import kernel
+from dynvcg.jit import compiled
 from dynvcg.model.market import Bools, Floats, Ints
 
 _TOLERANCE = 1e-11  # as a share of the largest reward
@@ -44,7 +44,7 @@ def solve_all(
     return rho, certified
 
 
-@kernel
+@compiled
 def _iterate(
     low: Floats, high: Floats, rewards: Floats, biases: Floats, rho: Floats, certified: Bools
 ) -> None:
@@ -68,7 +68,7 @@ def _iterate(
             active = active[:unfinished]
 
 
-@kernel
+@compiled
 def _box(low: Floats, high: Floats) -> _Box:
     pairs, states = low.shape
     blocks = -(-pairs // _LANES)
@@ -86,7 +86,7 @@ def _box(low: Floats, high: Floats) -> _Box:
     return _Box(low, high, base, room, spare)
 
 
-@kernel
+@compiled
 def _look_ahead(box: _Box, biases: Floats, active: Ints) -> tuple[Ints, Floats, Floats]:
     """Step 1. For each active bias: its order, row·h by pair, and the rows summed by lane."""
     base, room = box.base, box.room
@@ -117,7 +117,7 @@ def _look_ahead(box: _Box, biases: Floats, active: Ints) -> tuple[Ints, Floats, 
     return orders, values.reshape(len(active), blocks * lanes), inflows
 
 
-@kernel
+@compiled
 def _choose(rewards: Floats, values: Floats, bias: Floats, best: Ints) -> bool:
     """Step 2. Fill in each state's best pair, the earliest if tied. True if h needs no change."""
     actions = len(rewards) // len(bias)
@@ -134,7 +134,7 @@ def _choose(rewards: Floats, values: Floats, bias: Floats, best: Ints) -> bool:
     return most - least <= _TOLERANCE * scale
 
 
-@kernel
+@compiled
 def _system(box: _Box, order: Ints, best: Ints) -> Floats:
     """I − P + 1 e₀ᵀ, for P made of the best rows of the pairs `best`."""
     low, high = box.low, box.high
@@ -150,7 +150,7 @@ def _system(box: _Box, order: Ints, best: Ints) -> Floats:
     return system
 
 
-@kernel
+@compiled
 def _evaluate(system: Floats, rewards: Floats, best: Ints, bias: Floats) -> bool:
     """Set the bias to the policy's, with h(0) = g. False if it has several recurrent classes."""
     for s, p in enumerate(best):
@@ -161,7 +161,7 @@ def _evaluate(system: Floats, rewards: Floats, best: Ints, bias: Floats) -> bool
     return False
 
 
-@kernel
+@compiled
 def _conserve_flow(system: Floats, inflow: Floats, best: Ints, rho: Floats) -> bool:
     """Steps 4 and 5. Add x to ρ, which holds δ so far. True if x ≥ 0."""
     states, delta = len(best), rho[0]
@@ -182,7 +182,7 @@ def _conserve_flow(system: Floats, inflow: Floats, best: Ints, rho: Floats) -> b
     return True
 
 
-@kernel
+@compiled
 def _eliminate(matrix: Floats, vector: Floats) -> bool:
     """Solve in place, or return False if singular. LAPACK would need SciPy loaded, and raise."""
     size = len(vector)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dynvcg.jit import kernel
+from dynvcg.jit import compiled
 from dynvcg.model.draws import fill_uniform
 from dynvcg.model.market import Floats, Ints
 from dynvcg.protocol.network import Network
@@ -43,13 +43,13 @@ class Uplink:
             _add_whole(draws, -1 / np.log1p(1 / self.network.tail), delays)
 
 
-@kernel
+@compiled
 def _lose(draws: Floats, chance: float, amounts: Floats) -> None:
     for j in range(len(amounts)):
         amounts[j] = np.nan if draws[j] < chance else amounts[j]
 
 
-@kernel
+@compiled
 def _add_whole(draws: Floats, scale: float, delays: Ints) -> None:
     for j in range(len(delays)):
         delays[j] += np.uint32(min(draws[j] * scale, MAX_DELAY))

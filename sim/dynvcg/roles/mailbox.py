@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dynvcg.jit import kernel
+from dynvcg.jit import compiled
 from dynvcg.model.market import Auction, Floats, Ints
 from dynvcg.protocol.messages import Bids
 from dynvcg.roles.calendar import NEVER
@@ -95,7 +95,7 @@ class Mailbox:
         )
 
 
-@kernel
+@compiled
 def _row_of(t: int, updates: Ints) -> int:
     """The first update after a round, or else the last. numba's searchsorted would load SciPy."""
     low, high = 0, len(updates) - 1
@@ -105,7 +105,7 @@ def _row_of(t: int, updates: Ints) -> int:
     return low
 
 
-@kernel
+@compiled
 def _book(
     start: int,
     pairs: Ints,

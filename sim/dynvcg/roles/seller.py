@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from dynvcg.errors import InputError
-from dynvcg.jit import kernel
+from dynvcg.jit import compiled
 from dynvcg.mechanisms.base import Disclosure, Evidence, Mechanism, SellerView, Terms
 from dynvcg.model.market import Floats, Ints
 from dynvcg.model.possible import Possible
@@ -213,7 +213,7 @@ def _checked(terms: Terms, shape: tuple[int, int, int], possible: Possible) -> T
     return Terms(np.maximum(policy, 0), prices, deepcopy(dict(terms.notes)))
 
 
-@kernel
+@compiled
 def _tally(
     pairs: Ints, next_state: int, free: int, state_of: Ints, transitions: Ints, visits: Ints
 ) -> None:

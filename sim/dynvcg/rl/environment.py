@@ -16,9 +16,9 @@ from dynvcg.engine.setup import too_short
 from dynvcg.errors import InputError, did_you_mean
 from dynvcg.plugins.base import Choice
 from dynvcg.plugins.plugin import Installed, Plugin
+from dynvcg.rl.agent import Seat, Vector, observation_size
 from dynvcg.roles.calendar import Span
 from dynvcg.scenario.loading import Source, load
-from dynvcg.study.gym_agent import Seat, Vector, observation_size
 
 try:
     from gymnasium import Env

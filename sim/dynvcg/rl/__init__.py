@@ -1,0 +1,1 @@
+"""A bidder's seat for reinforcement learning."""
