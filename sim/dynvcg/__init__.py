@@ -20,9 +20,9 @@ if TYPE_CHECKING:
     from dynvcg.mechanisms.base import Mechanism as Mechanism
     from dynvcg.mechanisms.base import Phases as Phases
     from dynvcg.mechanisms.base import Terms as Terms
-    from dynvcg.results.report.publish import report as report
+    from dynvcg.results.loading import load_result as load_result
+    from dynvcg.results.publish import report as report
     from dynvcg.results.result import RunResult as RunResult
-    from dynvcg.results.result import load_result as load_result
     from dynvcg.rl.agent import Agent as Agent
     from dynvcg.rl.environment import BidderEnv as BidderEnv
     from dynvcg.scenario.loading import load as load
@@ -40,8 +40,9 @@ _MODULES = {
     "api": ("check", "replay", "resume", "run", "solve"),
     "errors": ("DynvcgError", "InputError", "StrategyError"),
     "mechanisms.base": ("Evidence", "Mechanism", "Phases", "Terms"),
-    "results.report.publish": ("report",),
-    "results.result": ("RunResult", "load_result"),
+    "results.publish": ("report",),
+    "results.loading": ("load_result",),
+    "results.result": ("RunResult",),
     "fitting.fit": ("fit",),
     "scenario.loading": ("load",),
     "scenario.scenario": ("Scenario",),

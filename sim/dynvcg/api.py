@@ -78,7 +78,7 @@ def resume(
     """Finish an interrupted run or study; a finished one is just opened."""
     from dynvcg.engine import lifecycle
     from dynvcg.results.folder import Folder
-    from dynvcg.results.result import load_result
+    from dynvcg.results.loading import load_result
 
     found = Folder(locate(folder))
     if not (found.can_resume or found.stage.names()):

@@ -13,7 +13,7 @@ import pandas as pd
 import pytest
 
 import dynvcg
-from dynvcg.results.report.publish import page_of
+from dynvcg.results.result import page_of
 from helpers import run_local, two_bidders
 
 NAMES = ["<b>x</b>", "$a_$", "=1+1", "_[red]x", "钢铁 {{7*7}}", "W" * 150]

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import dynvcg
-from dynvcg.results.report.page import Page
+from dynvcg.reports.page import Page
 from helpers import cli, run_local, two_bidders
 
 

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 import dynvcg
 from dynvcg.engine import play
-from dynvcg.results.report import publish
+from dynvcg.results import publish
 from helpers import run_local, two_bidders
 
 NAMES = [

@@ -85,7 +85,7 @@ def show_result(result: Result, as_json: bool) -> None:
 
 
 def _show_run(result: Result) -> None:
-    from dynvcg.results.tables import totals
+    from dynvcg.reports.run import totals
 
     summary, timings = result.summary, result.timings
     offline = summary["offline"]

@@ -22,7 +22,7 @@ def report(
     ] = False,
 ) -> None:
     """Redraw a report, compare several runs, or save figures for a paper."""
-    from dynvcg.results.report import publish
+    from dynvcg.results import publish
 
     allow_any_path_in_output()
     formats = [kind.strip() for given in figures or () for kind in given.split(",")]

@@ -8,8 +8,9 @@ from dynvcg.engine import checkpoints
 from dynvcg.errors import InputError, StrategyError
 from dynvcg.plugins.sources import Sources
 from dynvcg.results.folder import CHECKPOINTS, SCENARIO, Folder
+from dynvcg.results.loading import load_result
 from dynvcg.results.locations import hold, hold_new
-from dynvcg.results.result import Result, load_result
+from dynvcg.results.result import Result
 
 Result_co = TypeVar("Result_co", bound=Result, covariant=True)
 

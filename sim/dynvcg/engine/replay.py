@@ -14,7 +14,8 @@ from dynvcg.model.market import Floats, Ints
 from dynvcg.plugins.plugin import Installed, Plugin
 from dynvcg.protocol.network import Network
 from dynvcg.results.folder import ARRIVALS, SCENARIO
-from dynvcg.results.result import RunResult, load_result, read_table, reading
+from dynvcg.results.loading import load_result, read_table
+from dynvcg.results.result import RunResult, reading
 from dynvcg.scenario.loading import load
 from dynvcg.strategies.base import Bid, Outcomes, Strategy
 

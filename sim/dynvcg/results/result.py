@@ -1,9 +1,7 @@
-"""Finished results, in memory and on disk. Opening them runs no stored code."""
+"""Finished results, in memory and on disk."""
 
-import io
 import json
 import logging
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -19,6 +17,8 @@ from dynvcg.results.locations import Location, hold_new, locate
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+    from dynvcg.reports.page import Contents, Page
 
 log = logging.getLogger("dynvcg")
 FORMAT = 2
@@ -50,15 +50,21 @@ class Result:
         """What it showed, in sentences."""
         raise NotImplementedError
 
+    def contents(self) -> "Contents":
+        """What a report is drawn from."""
+        from dynvcg.reports.page import Contents
+
+        return Contents(*self.in_current_format(), self.findings, self.folder)
+
+    def in_current_format(self) -> tuple[dict[str, Any], dict[str, pd.DataFrame]]:
+        """The summary and the tables, with what an earlier format lacks added."""
+        return self.summary, self.tables
+
     def plot(self, figure: str = "overview") -> "Figure":
         """One of the report's figures by name, or else the first two side by side."""
-        from dynvcg.results.report.publish import page_of
-
         return page_of(self).figure(figure)
 
     def _repr_html_(self) -> str:
-        from dynvcg.results.report.publish import page_of
-
         return page_of(self).html(whole=False)
 
     def save(self, path: Location, overwrite: bool = False) -> None:
@@ -78,8 +84,6 @@ class Result:
             stage.write(f"{name}.parquet", table.to_parquet(index=False))
         stage.write(TIMINGS, with_checksum(as_json(self.timings)))
         try:
-            from dynvcg.results.report.publish import page_of
-
             stage.write(REPORT, page_of(self).html())
         except Exception as error:
             log.warning("The results are kept, but their report could not be drawn: %s", error)
@@ -105,7 +109,6 @@ class RunResult(Result):
             return run_findings(*self.in_current_format())
 
     def in_current_format(self) -> tuple[dict[str, Any], dict[str, pd.DataFrame]]:
-        """The summary and the tables, with what an earlier format lacks added."""
         if self.summary["format"] == FORMAT:
             return self.summary, self.tables
         from dynvcg.results.migration import run_of_format_1
@@ -133,39 +136,16 @@ class RunResult(Result):
         return self.tables["estimates"]
 
 
+def page_of(*results: Result) -> "Page":
+    """The report of one result, or the comparison of several runs."""
+    from dynvcg.reports.pages import page_for  # matplotlib is slow to import
+
+    with naming_damage(*results):
+        return page_for([result.contents() for result in results])
+
+
 def as_json(content: object) -> str:
     return json.dumps(content, indent=2, ensure_ascii=False, allow_nan=False) + "\n"
-
-
-def read_table(path: Path) -> pd.DataFrame:
-    """Python opens the file, because PyArrow takes some paths for URIs."""
-    return pd.read_parquet(io.BytesIO(path.read_bytes()))
-
-
-def load_result(path: Location) -> Result:
-    """Open a finished results folder."""
-    from dynvcg.results.studies import STUDIES
-
-    folder = locate(path)
-    _require_finished(Folder(folder))
-    with reading(folder / SUMMARY):
-        summary = json.loads((folder / SUMMARY).read_bytes())
-        _require_keys(summary, {int: "format"})
-        if summary["format"] > FORMAT:
-            raise InputError(f"its format, {summary['format']}, needs a newer dynvcg")
-        kind = {cls.kind: cls for cls in (RunResult, *STUDIES)}[summary["kind"]]
-        _require_keys(summary, kind.summary_keys)
-    with reading(folder / TIMINGS):
-        timings = json.loads((folder / TIMINGS).read_bytes())
-        _require_keys(timings, {int | float: "seconds start_up"})
-        timings.pop("checksum", None)
-    with reading(folder / SCENARIO):
-        scenario = (folder / SCENARIO).read_text("utf-8")
-    tables = {}
-    for name in kind.table_names:
-        with reading(file := folder / f"{name}.parquet"):
-            tables[name] = read_table(file)
-    return kind(summary, tables, scenario, timings, folder)
 
 
 @contextmanager
@@ -192,23 +172,3 @@ def naming_damage(*results: Result) -> Iterator[None]:
         places = ", ".join(str(result.folder or "memory") for result in results)
         with reading(" or ".join(changed) or f"{SUMMARY} or a table in {places}"):
             raise
-
-
-def _require_keys(content: object, keys: dict[Any, str]) -> None:
-    if not isinstance(content, dict):
-        raise TypeError("it is not a JSON object")
-    for kind, names in keys.items():
-        for name in names.split():
-            if not isinstance(content[name], kind):
-                raise TypeError(f"{name!r} has a value of the wrong type: {content[name]!r:.40}")
-
-
-def _require_finished(folder: Folder) -> None:
-    if folder.finished:
-        return
-    if not os.path.isdir(folder.path):  # noqa: PTH112  (never raises, unlike Path's)
-        raise InputError(f"there is no folder {folder.path.name} in {folder.path.parent}")
-    hint = f": finish them with `{folder.resume_command}`" * folder.can_resume
-    if (earlier := Folder(folder.path / ".replaced")).finished:  # left there by release 0.1.0
-        hint += f". The results from before the last --overwrite are in {earlier.path}"
-    raise InputError(f"{folder.path} holds no finished results{hint}")

@@ -60,21 +60,3 @@ def _long(axes: Mapping[str, Sequence[Any]], **columns: Any) -> pd.DataFrame:
     index = pd.MultiIndex.from_product(list(axes.values()), names=list(axes))
     cells = {key: np.broadcast_to(column, shape).ravel() for key, column in columns.items()}
     return pd.DataFrame(cells, index).reset_index()
-
-
-def totals(summary: Mapping[str, Any]) -> pd.DataFrame:
-    """A run's figures beside offline VCG's, as the terminal and the report show them."""
-
-    def column(side: Mapping[str, Any]) -> list[float]:
-        kept = sum(side["utilities"].values())
-        return [side["welfare"], side["seller_utility"], kept, side["revenue"]]
-
-    regret = summary["regret"]
-    return pd.DataFrame(
-        {
-            "a round": ["welfare", "seller's utility", "bidders' utility", "revenue"],
-            "this run": column(summary),
-            "offline VCG": column(summary["offline"]),
-            "regret": [regret["welfare"], regret["seller"], regret["bidders"], np.nan],
-        }
-    )

@@ -10,12 +10,26 @@ import pandas as pd
 from jinja2 import Environment, StrictUndefined, Template
 
 from dynvcg.errors import InputError, did_you_mean
-from dynvcg.results.report.charts import Chart
-from dynvcg.results.report.figures import Picture, draw
+from dynvcg.reports.charts import Chart
+from dynvcg.reports.figures import Picture, draw
 from dynvcg.wording import decimals, printable
 
 OVERVIEW = "overview"  # the first two charts in one figure
 MAX_ROWS = 200  # of a table
+
+
+@dataclass
+class Contents:
+    """The result of a run or a study, as plain data."""
+
+    summary: dict[str, Any]
+    tables: dict[str, pd.DataFrame]
+    findings: list[str]
+    folder: Path | None
+
+    @property
+    def kind(self) -> str:
+        return str(self.summary["kind"])
 
 
 @dataclass

@@ -14,7 +14,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, PercentFormatter
 from numpy.typing import ArrayLike
 
 from dynvcg.model.market import Bools, Floats
-from dynvcg.results.report.style import COLOURS, GREY, INK, fitted, look, width_of
+from dynvcg.reports.style import COLOURS, GREY, INK, fitted, look, width_of
 from dynvcg.wording import number, power_of_ten
 
 MAX_SERIES = 2 * len(COLOURS)

@@ -1,28 +1,14 @@
-"""From results to a page, and from a page to files."""
+"""Write a report and its figures to a folder."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from dynvcg.errors import InputError, did_you_mean
+from dynvcg.results.loading import load_result
 from dynvcg.results.locations import Location, given_or_new, hold
-from dynvcg.results.report.comparison import comparison_page
-from dynvcg.results.report.page import Page
-from dynvcg.results.report.run import run_page
-from dynvcg.results.report.studies import audit_page, sweep_page, tournament_page
-from dynvcg.results.result import REPORT, Result, load_result, naming_damage
+from dynvcg.results.result import REPORT, Result, naming_damage, page_of
 
 FORMATS = ("pdf", "svg", "png")
-_PAGES: dict[str, Callable[[Result], Page]] = {
-    "run": run_page,
-    "tournament": tournament_page,
-    "audit": audit_page,
-    "sweep": sweep_page,
-}
-
-
-def page_of(*results: Result) -> Page:
-    with naming_damage(*results):
-        return comparison_page(results) if results[1:] else _PAGES[results[0].kind](results[0])
 
 
 def report(

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 
 from matplotlib.figure import Figure
 
-from dynvcg.results.report.charts import Chart, Key
-from dynvcg.results.report.style import fitted, house_style, width_of
+from dynvcg.reports.charts import Chart, Key
+from dynvcg.reports.style import fitted, house_style, width_of
 
 _WIDTH, _RIGHT, _LINE, _TITLE = 5.4, 0.3, 0.2, 0.32  # inches
 _HANDLE = 0.5  # a legend entry's width, less its label

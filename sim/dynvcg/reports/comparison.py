@@ -5,16 +5,15 @@ from collections.abc import Iterator, Sequence
 import pandas as pd
 
 from dynvcg.errors import InputError
-from dynvcg.results.report.charts import Lines
-from dynvcg.results.report.page import Page, Table
-from dynvcg.results.report.run import REGRETS, by_episode
-from dynvcg.results.result import Result
+from dynvcg.reports.charts import Lines
+from dynvcg.reports.page import Contents, Page, Table
+from dynvcg.reports.run import REGRETS, by_episode
 from dynvcg.wording import listed, number, printable
 
 _SETTINGS = ("scenario", "mechanism", "rounds", "seed")
 
 
-def comparison_page(results: Sequence[Result]) -> Page:
+def comparison_page(results: Sequence[Contents]) -> Page:
     for result in results:
         if result.kind != "run":
             where = result.folder or "one result"
@@ -60,7 +59,7 @@ def comparison_page(results: Sequence[Result]) -> Page:
     )
 
 
-def _labels(results: Sequence[Result]) -> list[str]:
+def _labels(results: Sequence[Contents]) -> list[str]:
     """The shortest names that tell the runs apart: their folders', or else what differs."""
     if all(folders := [result.folder for result in results]):
         paths = [folder.absolute() for folder in folders if folder]
@@ -74,7 +73,7 @@ def _labels(results: Sequence[Result]) -> list[str]:
     ]
 
 
-def _findings(runs: pd.DataFrame, results: Sequence[Result]) -> Iterator[str]:
+def _findings(runs: pd.DataFrame, results: Sequence[Contents]) -> Iterator[str]:
     for column, noun in (("welfare regret", "Welfare regret"), ("revenue", "Revenue")):
         ranked = runs.sort_values(column, kind="stable")
         (least, *_, most), (low, *_, high) = ranked["run"], ranked[column]

@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dynvcg.results.report.charts import Chart, HeatMap, Intervals, Lines, Series
-from dynvcg.results.report.page import Page, Table
-from dynvcg.results.result import Result
+from dynvcg.reports.charts import Chart, HeatMap, Intervals, Lines, Series
+from dynvcg.reports.page import Contents, Page, Table
 from dynvcg.wording import counted
 
 _BARS = "Bars are 95% intervals over replicates."
@@ -23,7 +22,7 @@ _MEASURES = {
 }
 
 
-def tournament_page(result: Result) -> Page:
+def tournament_page(result: Contents) -> Page:
     tables = result.tables
     standings = tables["standings"]
     order = standings["strategy"].tolist()
@@ -98,7 +97,7 @@ def _dynamics(dynamics: pd.DataFrame) -> Iterator[Chart]:
         )
 
 
-def audit_page(result: Result) -> Page:
+def audit_page(result: Contents) -> Page:
     tables, promises = result.tables, result.summary["promises"]
     deviations, rationality = tables["deviations"], tables["rationality"]
     regret = tables["efficiency"]["regret"].to_numpy(float)
@@ -158,7 +157,7 @@ def audit_page(result: Result) -> Page:
     )
 
 
-def sweep_page(result: Result) -> Page:
+def sweep_page(result: Contents) -> Page:
     means, grid = result.tables["means"], result.summary["grid"]
     numeric = [key for key in grid if means[key].dtype.kind in "iuf" and len(grid[key]) > 1]
     along = max(numeric or grid, key=lambda key: len(grid[key]))
@@ -206,7 +205,7 @@ def _table(title: str, frame: pd.DataFrame, caption: str = "") -> Table:
     return Table(title, frame.rename(columns=lambda name: name.replace("_", " ")), caption)
 
 
-def _page(result: Result, charts: Sequence[Chart], *tables: Table) -> Page:
+def _page(result: Contents, charts: Sequence[Chart], *tables: Table) -> Page:
     summary, failures = result.summary, result.tables["failures"]
     title = f"{result.kind.capitalize()} of {summary['scenario']}"
     runs = counted(summary["matches"], "run")

@@ -1,16 +1,14 @@
 """The page of one run."""
 
-from collections.abc import Iterator
-from typing import Any, cast
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from dynvcg.model.market import Floats, Ints
-from dynvcg.results.report.charts import Chart, HeatMap, Lines, Series, Shares
-from dynvcg.results.report.page import Page, Table
-from dynvcg.results.result import Result, RunResult
-from dynvcg.results.tables import totals
+from dynvcg.reports.charts import Chart, HeatMap, Lines, Series, Shares
+from dynvcg.reports.page import Contents, Page, Table
 from dynvcg.wording import counted
 
 REGRETS = ("welfare", "seller", "bidders")
@@ -19,8 +17,8 @@ _CELLS = 12  # along a side of the policy's heat map
 _LINES = 6  # bidders that get one each
 
 
-def run_page(result: Result) -> Page:
-    summary, tables = cast(RunResult, result).in_current_format()
+def run_page(result: Contents) -> Page:
+    summary, tables = result.summary, result.tables
     sizes = (
         counted(summary["rounds"], "round"),
         counted(summary["episodes"], "episode"),
@@ -42,7 +40,25 @@ def run_page(result: Result) -> Page:
     )
 
 
-def by_episode(result: Result, column: str, label: str) -> Series:
+def totals(summary: Mapping[str, Any]) -> pd.DataFrame:
+    """A run's figures beside offline VCG's, as the terminal and the report show them."""
+
+    def column(side: Mapping[str, Any]) -> list[float]:
+        kept = sum(side["utilities"].values())
+        return [side["welfare"], side["seller_utility"], kept, side["revenue"]]
+
+    regret = summary["regret"]
+    return pd.DataFrame(
+        {
+            "average per round": ["welfare", "seller's utility", "bidders' utility", "revenue"],
+            "this run": column(summary),
+            "offline VCG": column(summary["offline"]),
+            "regret": [regret["welfare"], regret["seller"], regret["bidders"], np.nan],
+        }
+    )
+
+
+def by_episode(result: Contents, column: str, label: str) -> Series:
     """A column of the episode table against the rounds played."""
     episodes = result.tables["episodes"]
     shown = _thinned(len(episodes))
@@ -57,7 +73,7 @@ def _thinned(count: int) -> Ints:
     return np.unique(np.geomspace(1, count, _POINTS).round().astype(np.int64)) - 1
 
 
-def _regret(result: Result) -> Chart:
+def _regret(result: Contents) -> Chart:
     return Lines(
         name="regret",
         title="Regret against offline VCG",
@@ -71,7 +87,7 @@ def _regret(result: Result) -> Chart:
     )
 
 
-def _bidders(result: Result) -> Iterator[Chart]:
+def _bidders(result: Contents) -> Iterator[Chart]:
     """Lines for a few bidders and, if that leaves some out, a ranking of them all."""
     summary, ends = result.summary, result.tables["episodes"]["end"].to_numpy(float)
     names, offline, shown = list(summary["utilities"]), summary["offline"], _thinned(len(ends))
@@ -147,7 +163,7 @@ def _largest(weights: Floats) -> Ints:
     return np.sort(heaviest[weights[heaviest] >= weights.max() / 100])
 
 
-def _confidence(result: Result) -> Iterator[Chart]:
+def _confidence(result: Contents) -> Iterator[Chart]:
     episodes = result.tables["episodes"]
     widths = {"kernel_width": "transition probabilities", "reward_width": "mean bids"}
     series = [by_episode(result, key, label) for key, label in widths.items() if key in episodes]
