@@ -24,8 +24,8 @@ from ray.exceptions import (
 )
 
 from dynvcg.errors import DynvcgError, InputError
-from dynvcg.study.matches import Match, Plan, Played, play_batch
-from dynvcg.study.pools import PoolOptions
+from dynvcg.study.common.matches import Match, Plan, Played, play_batch
+from dynvcg.study.common.pools import PoolOptions
 from dynvcg_actors.cluster import check_nodes
 from dynvcg_actors.session import connect
 

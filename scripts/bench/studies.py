@@ -13,7 +13,7 @@ from measure import DYNVCG, market, show, whole_process
 import dynvcg
 from dynvcg.engine.play import opening, play
 from dynvcg.engine.prepare import prepare
-from dynvcg.study.matches import deal
+from dynvcg.study.common.matches import replicate_seeds
 from dynvcg_actors.session import connect
 
 SHORT = market(4, 4, 3, rounds=10**5, mechanism={"episode_scale": 0.01})
@@ -33,7 +33,7 @@ def looped(scenario, matches):
     start = opening(setup)
     play(setup, start=start)
     began = time.perf_counter()
-    for seed in deal(0, matches):
+    for seed in replicate_seeds(0, matches):
         play(replace(setup, seed=seed), start=start)
     return matches / (time.perf_counter() - began)
 

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 import dynvcg
 from dynvcg.engine.play import play
 from dynvcg.engine.prepare import prepare
-from dynvcg.study.statistics import estimate
+from dynvcg.study.common.statistics import estimate
 
 REGRETS = ("regret_welfare", "regret_seller", "regret_bidders")
 

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import dynvcg
-from dynvcg.study import promises
+from dynvcg.study.audit import findings as promises
 from helpers import run_local, two_bidders
 
 

@@ -7,7 +7,7 @@ import pytest
 
 import dynvcg
 from dynvcg.mechanisms.prices import PointPrice
-from dynvcg.study.pools import LocalPool
+from dynvcg.study.common.pools import LocalPool
 from helpers import two_bidders
 
 pytestmark = pytest.mark.usefixtures("no_long_pauses")

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy import stats
 
-from dynvcg.study import games
-from dynvcg.study.lineups import Lineups
-from dynvcg.study.statistics import estimate, holm, p_values
+from dynvcg.study.common.statistics import estimate, holm, p_values
+from dynvcg.study.tournament import games
+from dynvcg.study.tournament.lineups import Lineups
 
 DILEMMA = np.array([[3.0, 0], [5, 1]])
 HAWK_DOVE = np.array([[-2.0, 2], [0, 1]])  # a prize of 2 and a cost of 6: a third are hawks
@@ -67,7 +67,7 @@ def test_rock_paper_scissors_cycles_on_a_level_set():
     path = evolve(ROSHAMBO, 0.5, 0.3, 0.2)
     assert path.prod(axis=1) == pytest.approx(0.03, rel=1e-4)
     assert set(path[-60:].argmax(axis=1)) == {0, 1, 2}
-    fitness = games.against_field(ROSHAMBO)
+    fitness = games.against_identical_rivals(ROSHAMBO)
     assert games.exploitability(fitness, np.full(3, 1 / 3)) == pytest.approx(0)
     assert games.exploitability(fitness, np.array([1.0, 0, 0])) == 1
 
@@ -99,7 +99,7 @@ def test_a_sample_seats_every_strategy_equally_often(k, n, seed):
     played = set(lineups.profiles(seed))
     assert not lineups.full
     assert len(played) <= lineups.size < k**n
-    duels = lineups.duels(seed)[0]
+    duels = lineups.rivals(seed)[0]
     for seat in range(n):
         assert Counter(duel[seat] for duel in duels) == dict.fromkeys(range(k), len(duels) // k)
         assert {games.switch(duel, seat, own) for duel in duels for own in range(k)} <= played

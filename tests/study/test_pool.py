@@ -10,7 +10,7 @@ import ray
 
 import dynvcg
 from dynvcg.strategies.builtin import Ring
-from dynvcg.study import referee
+from dynvcg.study.common import runner
 from dynvcg_actors.pool import RayPool
 from helpers import two_bidders
 
@@ -48,7 +48,7 @@ def test_files_are_the_same_for_any_workers_even_if_one_dies(tmp_path):
 
 
 def test_a_match_that_always_kills_its_worker_is_given_up(monkeypatch):
-    monkeypatch.setattr(referee, "ATTEMPTS", 2)  # each costs a new process
+    monkeypatch.setattr(runner, "ATTEMPTS", 2)  # each costs a new process
     grid = {"bidders.steel.strategy": [Mortal, "shade"]}
     result = dynvcg.sweep(two_bidders(), grid, replicates=1)
     assert result.runs["welfare"].isna().tolist() == [True, False]
@@ -89,5 +89,7 @@ def test_an_actor_for_each_bidder_gives_equal_results():
 
 
 def test_workers_import_neither_pandas_nor_pydantic():
-    check = "import sys, dynvcg.study.pools; print({'pandas', 'pydantic'} & set(sys.modules))"
+    check = (
+        "import sys, dynvcg.study.common.pools; print({'pandas', 'pydantic'} & set(sys.modules))"
+    )
     assert subprocess.check_output([sys.executable, "-c", check], text=True) == "set()\n"

@@ -12,9 +12,9 @@ from dynvcg.engine import lifecycle
 from dynvcg.results.locations import Location, optional_path
 from dynvcg.results.studies import AuditResult, StudyResult, SweepResult, TournamentResult
 from dynvcg.scenario.loading import Source
-from dynvcg.study.pools import PoolOptions
-from dynvcg.study.settings import AuditSettings, SweepSettings, TournamentSettings, read
-from dynvcg.study.study import Study
+from dynvcg.study.common.pools import PoolOptions
+from dynvcg.study.common.settings import AuditSettings, SweepSettings, TournamentSettings, read
+from dynvcg.study.common.study import Study
 
 
 def tournament(
@@ -40,7 +40,7 @@ def tournament(
 
     A strategy is a name, a class, or a mapping of `name` and its settings.
     """
-    from dynvcg.study.tournament import Tournament
+    from dynvcg.study.tournament.study import Tournament
 
     path, options = optional_path(out), PoolOptions(backend, workers, address, actors)
     given = {"strategies": strategies, "profiles": profiles}
@@ -73,7 +73,7 @@ def audit(
 
     `strategies` are the families to search, in which a list of numbers is a grid to try.
     """
-    from dynvcg.study.audit import Audit
+    from dynvcg.study.audit.study import Audit
 
     path, options = optional_path(out), PoolOptions(backend, workers, address, actors)
     given = {"bidders": bidder, "strategies": strategies, "rivals": rivals}
@@ -101,7 +101,7 @@ def sweep(
     progress: bool | None = None,
 ) -> SweepResult:
     """Run every combination of the values that `grid` lists for each dotted scenario key."""
-    from dynvcg.study.sweep import Sweep
+    from dynvcg.study.sweep.study import Sweep
 
     path, options = optional_path(out), PoolOptions(backend, workers, address, actors)
     given = {"grid": grid} | _shared(replicates, rounds, seed, markets, time_limit)

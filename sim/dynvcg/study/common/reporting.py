@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dynvcg.study.matches import Failure, Match, Plan, measure, payments, utilities
-from dynvcg.study.referee import Referee
+from dynvcg.study.common.matches import Failure, Match, Plan, measure, payments, utilities
+from dynvcg.study.common.runner import MatchRunner
 from dynvcg.wording import number
 
 
-def match_table(referee: Referee, seeds: Sequence[int]) -> pd.DataFrame:
+def match_table(runner: MatchRunner, seeds: Sequence[int]) -> pd.DataFrame:
     """A row for each match and seat, for matches that share their bidders."""
-    matches, plan = list(referee.asked), referee.plan
-    scores, bidders = referee.scores(matches), plan.venues[0].setup.model.auction.bidders
+    matches, plan = list(runner.asked), runner.plan
+    scores, bidders = runner.scores(matches), plan.instances[0].setup.model.auction.bidders
     replicates = {seed: replicate for replicate, seed in enumerate(seeds)}
     labels = np.array([entrant.label for entrant in plan.entrants], object)
     by_match = pd.DataFrame(

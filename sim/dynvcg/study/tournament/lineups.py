@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dynvcg.study.games import Profile, switch
+from dynvcg.study.tournament.games import Profile, switch
 
 MAX_FULL_SEATS = 30
 
@@ -43,7 +43,7 @@ class Lineups:
             return list(itertools.product(range(self.k), repeat=self.n))
         return self.alike()
 
-    def duels(self, seed: int) -> list[list[Profile]]:
+    def rivals(self, seed: int) -> list[list[Profile]]:
         """By seat, the rivals that it meets in one replicate; its own entry is to be replaced.
 
         In a sample, each strategy sits in each rival's seat equally often.
@@ -61,6 +61,6 @@ class Lineups:
         if self.full:
             yield from self.examined()
             return
-        for profile in (*self.alike(), *self.duels(seed)[0]):
+        for profile in (*self.alike(), *self.rivals(seed)[0]):
             for seat, strategy in itertools.product(range(self.n), range(self.k)):
                 yield switch(profile, seat, strategy)

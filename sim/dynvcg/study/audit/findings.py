@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from dynvcg.model.market import Floats
-from dynvcg.study.reporting import interval
-from dynvcg.study.statistics import estimate, judge, mean
+from dynvcg.study.common.reporting import interval
+from dynvcg.study.common.statistics import estimate, judge, mean
 from dynvcg.wording import counted, number
 
 _VERDICTS = {"yes": "holds", "no": "broken", "unclear": "unclear"}

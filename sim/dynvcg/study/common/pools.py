@@ -9,7 +9,7 @@ from typing import Protocol
 
 from dynvcg.engine.options import Options
 from dynvcg.errors import InputError
-from dynvcg.study.matches import Match, Plan, Played, play_batch
+from dynvcg.study.common.matches import Match, Plan, Played, play_batch
 
 MAX_WORKERS = 100_000
 

@@ -39,12 +39,12 @@ _TURN = 0.5  # seconds, after which a worker hands back the rest of its batch
 class Match(NamedTuple):
     """All that tells one match from another. The numbers point into a Plan."""
 
-    venue: int
+    instance: int
     seed: int
     entrants: tuple[int, ...]  # by seat
 
 
-class Venue(NamedTuple):
+class Instance(NamedTuple):
     """A market, mechanism and horizon, with offline VCG's answer."""
 
     setup: Setup
@@ -67,7 +67,7 @@ class Plan:
     """What the matches of a study share. Each worker gets it once."""
 
     time_limit: float
-    venues: list[Venue] = field(default_factory=list)
+    instances: list[Instance] = field(default_factory=list)
     entrants: list[Plugin[Strategy]] = field(default_factory=list)
 
     def enter(self, strategy: Plugin[Strategy]) -> int:
@@ -80,19 +80,19 @@ class Plan:
 
     def stake(self) -> float:
         """The mean over the markets."""
-        return fmean(stake(setup.model, best.welfare) for setup, best in self.venues)
+        return fmean(stake(setup.model, best.welfare) for setup, best in self.instances)
 
     def labels(self, match: Match) -> list[str]:
         return [self.entrants[entrant].label for entrant in match.entrants]
 
     def setup(self, match: Match) -> Setup:
-        setup = self.venues[match.venue].setup
+        setup = self.instances[match.instance].setup
         seats = zip(setup.players, match.entrants, strict=True)
         players = tuple(replace(player, strategy=self.entrants[e]) for player, e in seats)
         return replace(setup, players=players, seed=match.seed)
 
 
-def deal(seed: int, count: int, stream: int = 0) -> list[int]:
+def replicate_seeds(seed: int, count: int, stream: int = 0) -> list[int]:
     """A seed for each replicate, whatever `count` is. Spreadsheets keep all of their 48 bits."""
     sequences = (np.random.SeedSequence(seed, spawn_key=(stream, r)) for r in range(count))
     return [int(sequence.generate_state(1, np.uint64)[0]) >> 16 for sequence in sequences]
@@ -131,7 +131,7 @@ def play_batch(
 def _score(plan: Plan, match: Match, options: Options, expendable: bool) -> Floats:
     setup = plan.setup(match)
     cast = new_cast(setup, options, TimeLimit(total=plan.time_limit, end_process=expendable))
-    card = Scorecard(setup.model, plan.venues[match.venue].benchmark, {})
+    card = Scorecard(setup.model, plan.instances[match.instance].benchmark, {})
     with import_module(BACKENDS[options.backend]).open_stage(cast, options) as stage:
         at = 0
         while at < setup.rounds:
@@ -146,5 +146,5 @@ def _failure(plan: Plan, match: Match, error: DynvcgError) -> Failure:
     if not isinstance(error, StrategyError):
         cause = str(error).splitlines()[-1]
         return Failure(cause, details=str(error), costly=isinstance(error, SlowCallError))
-    seat = plan.venues[match.venue].setup.model.auction.bidders.index(error.bidder)
+    seat = plan.instances[match.instance].setup.model.auction.bidders.index(error.bidder)
     return Failure(error.reason, match.entrants[seat], str(error), costly=error.timed_out)

@@ -19,12 +19,12 @@ from dynvcg.plugins.base import Choice
 from dynvcg.results.studies import SweepResult
 from dynvcg.scenario.loading import load
 from dynvcg.scenario.scenario import Scenario
-from dynvcg.study.matches import Match, deal, measure, payments, utilities
-from dynvcg.study.referee import Referee
-from dynvcg.study.reporting import interval
-from dynvcg.study.settings import SweepSettings, check_size
-from dynvcg.study.statistics import LEVEL, estimate, mean
-from dynvcg.study.study import Found, Study, require_results
+from dynvcg.study.common.matches import Match, measure, payments, replicate_seeds, utilities
+from dynvcg.study.common.reporting import interval
+from dynvcg.study.common.runner import MatchRunner
+from dynvcg.study.common.settings import SweepSettings, check_size
+from dynvcg.study.common.statistics import LEVEL, estimate, mean
+from dynvcg.study.common.study import Found, Study, require_results
 from dynvcg.wording import counted, number
 
 MAX_CELLS = 10_000
@@ -71,8 +71,8 @@ class Sweep(Study):
         digests = []
         for matches in self.matches:
             digest = hashlib.sha256()
-            for venue in dict.fromkeys(match.venue for match in matches):
-                digest.update(cloudpickle.dumps(self.plan.venues[venue].setup))
+            for instance in dict.fromkeys(match.instance for match in matches):
+                digest.update(cloudpickle.dumps(self.plan.instances[instance].setup))
             digests.append(digest.hexdigest())
         cells = np.reshape(digests, [len(levels) for levels in self.grid.values()])
         for axis, (key, levels) in enumerate(self.grid.items()):
@@ -98,24 +98,26 @@ class Sweep(Study):
 
     def _cell(self, scenario: Scenario, replicates: int) -> list[Match]:
         """Its strategies enter afresh, so that one too slow here is withdrawn only here."""
-        setup, seeds = prepare(scenario), deal(scenario.seed, replicates)
+        setup, seeds = prepare(scenario), replicate_seeds(scenario.seed, replicates)
         entrants: dict[int, int] = {}
         for player in setup.players:
             if id(player.strategy) not in entrants:
                 entrants[id(player.strategy)] = len(self.plan.entrants)
                 self.plan.entrants.append(player.strategy)
         seats = tuple(entrants[id(player.strategy)] for player in setup.players)
-        venues = self.venues(scenario, setup, seeds)
-        return [Match(venue, seed, seats) for venue, seed in zip(venues, seeds, strict=True)]
+        instances = self.instances(scenario, setup, seeds)
+        return [
+            Match(instance, seed, seats) for instance, seed in zip(instances, seeds, strict=True)
+        ]
 
-    def conduct(self, referee: Referee) -> Found:
+    def play(self, runner: MatchRunner) -> Found:
         # Replicate by replicate, long and short runs mix, so the time left can be estimated.
-        referee.play(itertools.chain(*zip(*self.matches, strict=True)), "runs")
+        runner.play(itertools.chain(*zip(*self.matches, strict=True)), "runs")
         keys, runs, bidders, samples = list(self.grid), [], [], []
         for cell, matches in zip(self.cells, self.matches, strict=True):
-            scores = referee.scores(matches)
+            scores = runner.scores(matches)
             samples.append(figures := _measures(scores))
-            names = self.plan.venues[matches[0].venue].setup.model.auction.bidders
+            names = self.plan.instances[matches[0].instance].setup.model.auction.bidders
             earned, paid = utilities(scores).tolist(), payments(scores).tolist()
             for r, match in enumerate(matches):
                 run = (*cell, r, match.seed)
@@ -123,7 +125,7 @@ class Sweep(Study):
                 seats = zip(names, self.plan.labels(match), earned[r], paid[r], strict=True)
                 bidders += [(*run, *seat) for seat in seats]
         by_cell = np.stack(samples, axis=1)  # [replicates, cells, measures]
-        require_results(referee, bool(np.isfinite(by_cell).any()))
+        require_results(runner, bool(np.isfinite(by_cell).any()))
         rows = [(*cell, name) for cell in self.cells for name in MEASURES]
         means = pd.DataFrame(rows, columns=[*keys, "measure"]).assign(
             **{name: column.ravel() for name, column in estimate(by_cell)._asdict().items()},
@@ -136,7 +138,7 @@ class Sweep(Study):
             "findings": list(self._findings(by_cell[..., MEASURES.index("regret_welfare")])),
         }
         offline = [
-            self.plan.venues[m[0].venue].setup.mechanism.build().offline for m in self.matches
+            self.plan.instances[m[0].instance].setup.mechanism.build().offline for m in self.matches
         ]
         if idle := int(((mean(by_cell)[:, -1] == 1) & ~np.array(offline)).sum()):
             summary["findings"].append(

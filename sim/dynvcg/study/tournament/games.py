@@ -56,7 +56,7 @@ def random_seating(payoffs: Floats) -> Fitness:
     return fitness
 
 
-def against_field(payoffs: Floats) -> Fitness:
+def against_identical_rivals(payoffs: Floats) -> Fitness:
     """From [k, k] payoffs against rivals who all play alike. Exact if their effects add up."""
     return lambda shares: payoffs @ shares
 

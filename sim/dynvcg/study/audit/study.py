@@ -21,21 +21,21 @@ from dynvcg.plugins.plugin import blame
 from dynvcg.results.studies import AuditResult
 from dynvcg.scenario.scenario import Scenario
 from dynvcg.strategies.base import Strategy, can_report
-from dynvcg.study import promises
-from dynvcg.study.games import switch
-from dynvcg.study.matches import Failure, Match, deal, measure, utilities
-from dynvcg.study.referee import Referee
-from dynvcg.study.reporting import match_table
-from dynvcg.study.search import USUAL, Family
-from dynvcg.study.settings import AuditSettings, check_size
-from dynvcg.study.statistics import estimate, mean
-from dynvcg.study.study import Found, Study, require_results
+from dynvcg.study.audit import findings as promises
+from dynvcg.study.audit.search import USUAL, Family
+from dynvcg.study.common.matches import Failure, Match, measure, replicate_seeds, utilities
+from dynvcg.study.common.reporting import match_table
+from dynvcg.study.common.runner import MatchRunner
+from dynvcg.study.common.settings import AuditSettings, check_size
+from dynvcg.study.common.statistics import estimate, mean
+from dynvcg.study.common.study import Found, Study, require_results
+from dynvcg.study.tournament.games import switch
 from dynvcg.wording import listed
 
 MOST_BIDDERS = 6  # audited when none are named
 _RIVALS = (Choice("truthful"), Choice("shade", {"factor": 0.7}), Choice("overbid", {"factor": 1.5}))
 _TRUTHFUL = 0  # the first entrant
-Replicates = Sequence[tuple[int, int]]  # venue and seed
+Replicates = Sequence[tuple[int, int]]  # instance and seed
 
 
 class Case(NamedTuple):
@@ -94,9 +94,9 @@ class Audit(Study):
             for f, family in enumerate(self.families)
             for member in family.members()
         ]
-        seeds = deal(scenario.seed, settings.replicates)
-        seeds += deal(scenario.seed, settings.search_replicates, stream=1)
-        replicates = list(zip(self.venues(scenario, setup, seeds), seeds, strict=True))
+        seeds = replicate_seeds(scenario.seed, settings.replicates)
+        seeds += replicate_seeds(scenario.seed, settings.search_replicates, stream=1)
+        replicates = list(zip(self.instances(scenario, setup, seeds), seeds, strict=True))
         self.fresh, self.trial = (
             replicates[: settings.replicates],
             replicates[settings.replicates :],
@@ -117,27 +117,27 @@ class Audit(Study):
                 raise InputError(f"{self.source}: there is no bidder {name!r} to audit: {hint}")
         return sorted({self.bidders.index(name) for name in names})
 
-    def conduct(self, referee: Referee) -> Found:
+    def play(self, runner: MatchRunner) -> Found:
         tried = {case: list(self.candidates) for case in self.cases}
-        referee.play(self._duels(tried, self.trial), "matches of the search")
+        runner.play(self._duels(tried, self.trial), "matches of the search")
         for case, candidates in tried.items():
-            leaders = self._leaders(referee, case, candidates)
+            leaders = self._leaders(runner, case, candidates)
             candidates += [near for leader in leaders for near in leader.nearby]
         searched = self._duels(tried, self.trial)
-        referee.play(searched, "matches near the search's best")
-        winners = {case: self._leaders(referee, case, tried[case]) for case in self.cases}
+        runner.play(searched, "matches near the search's best")
+        winners = {case: self._leaders(runner, case, tried[case]) for case in self.cases}
         honest = [Match(*replicate, (_TRUTHFUL,) * len(self.bidders)) for replicate in self.fresh]
         finals = self._duels(winners, self.fresh)
-        referee.play([*honest, *finals], "matches on fresh seeds")
-        require_results(referee, any(winners.values()))
+        runner.play([*honest, *finals], "matches on fresh seeds")
+        require_results(runner, any(winners.values()))
 
-        efficiency = self._efficiency(referee.scores(honest))
-        rationality, earned = self._rationality(referee)
-        search = self._search(referee, tried)
-        deviations, gains = self._deviations(referee, winners)
+        efficiency = self._efficiency(runner.scores(honest))
+        rationality, earned = self._rationality(runner)
+        search = self._search(runner, tried)
+        deviations, gains = self._deviations(runner, winners)
         truthful = self._duels({case: [] for case in self.cases}, self.fresh)
         missing = [
-            sum(isinstance(referee.result(match), Failure) for match in set(matches))
+            sum(isinstance(runner.result(match), Failure) for match in set(matches))
             for matches in (honest, truthful, searched + finals)
         ]
         found = {
@@ -150,13 +150,13 @@ class Audit(Study):
         rationality = _sorted(rationality, "utility", rising=True)
         deviations = _sorted(deviations, "gain", rising=False)
         findings = [promise.sentence(self.heading["rounds"]) for promise in found.values()]
-        negative = any(venue.setup.model.rewards.min() < 0 for venue in self.plan.venues)
+        negative = any(instance.setup.model.rewards.min() < 0 for instance in self.plan.instances)
         if negative and found["rationality"].verdict != "holds":
             findings.append("VCG promises individual rationality only where no value is negative.")
         audited = [self.bidders[seat] for seat in self.seats]
         if len(audited) < len(self.bidders):
             findings.append(f"Of {len(self.bidders):,} bidders, this covers {listed(audited, 6)}.")
-        matches = match_table(referee, [seed for _, seed in (*self.fresh, *self.trial)])
+        matches = match_table(runner, [seed for _, seed in (*self.fresh, *self.trial)])
         in_search = matches["replicate"] >= len(self.fresh)
         matches.insert(1, "stage", np.where(in_search, "search", "fresh"))
         matches["replicate"] -= in_search * len(self.fresh)
@@ -193,20 +193,20 @@ class Audit(Study):
         ]
 
     def _effect(
-        self, referee: Referee, case: Case, entrant: int, replicates: Replicates
+        self, runner: MatchRunner, case: Case, entrant: int, replicates: Replicates
     ) -> tuple[Floats, Floats]:
         """By replicate: the gain over bidding truthfully, and 1 where allocations changed."""
         own, truthful = (
-            referee.scores(self._matches(case, e, replicates)) for e in (entrant, _TRUTHFUL)
+            runner.scores(self._matches(case, e, replicates)) for e in (entrant, _TRUTHFUL)
         )
         change = own - truthful
         return utilities(change)[:, case.seat], np.abs(np.sign(measure(change, "checksum")))
 
-    def _leaders(self, referee: Referee, case: Case, tried: list[Candidate]) -> list[Candidate]:
+    def _leaders(self, runner: MatchRunner, case: Case, tried: list[Candidate]) -> list[Candidate]:
         """The best member of each of the best families. Those that changed nothing come last."""
         merits = []
         for candidate in tried:
-            gains, moved = self._effect(referee, case, candidate.entrant, self.trial)
+            gains, moved = self._effect(runner, case, candidate.entrant, self.trial)
             if np.isfinite(gains).all():
                 merits.append(((bool(gains.any() or moved.any()), gains.mean()), candidate))
         best: dict[int, Candidate] = {}
@@ -214,26 +214,26 @@ class Audit(Study):
             best.setdefault(candidate.family, candidate)
         return list(best.values())[: self.finalists]
 
-    def _row(self, referee: Referee, case: Case, candidate: Candidate) -> dict[str, object]:
+    def _row(self, runner: MatchRunner, case: Case, candidate: Candidate) -> dict[str, object]:
         return {
             "bidder": self.bidders[case.seat],
             "rivals": case.rivals,
             "strategy": self.plan.entrants[candidate.entrant].label,
             "family": self.families[candidate.family].choice.name,
-            "gain": float(mean(self._effect(referee, case, candidate.entrant, self.trial)[0])),
+            "gain": float(mean(self._effect(runner, case, candidate.entrant, self.trial)[0])),
         }
 
-    def _search(self, referee: Referee, tried: dict[Case, list[Candidate]]) -> pd.DataFrame:
-        rows = [self._row(referee, case, one) for case, own in tried.items() for one in own]
+    def _search(self, runner: MatchRunner, tried: dict[Case, list[Candidate]]) -> pd.DataFrame:
+        rows = [self._row(runner, case, one) for case, own in tried.items() for one in own]
         return _sorted(pd.DataFrame(rows).drop_duplicates(), "gain", rising=False)
 
     def _deviations(
-        self, referee: Referee, winners: dict[Case, list[Candidate]]
+        self, runner: MatchRunner, winners: dict[Case, list[Candidate]]
     ) -> tuple[pd.DataFrame, Floats]:
         pairs = [(case, winner) for case, own in winners.items() for winner in own]
-        effects = [self._effect(referee, case, one.entrant, self.fresh) for case, one in pairs]
+        effects = [self._effect(runner, case, one.entrant, self.fresh) for case, one in pairs]
         gains, moved = np.transpose(effects, (1, 2, 0))
-        table = pd.DataFrame([self._row(referee, *pair) for pair in pairs])
+        table = pd.DataFrame([self._row(runner, *pair) for pair in pairs])
         found = estimate(gains)
         table = table.assign(
             gain=found.mean,
@@ -244,10 +244,10 @@ class Audit(Study):
         )
         return table, gains
 
-    def _rationality(self, referee: Referee) -> tuple[pd.DataFrame, Floats]:
+    def _rationality(self, runner: MatchRunner) -> tuple[pd.DataFrame, Floats]:
         earned = np.column_stack(
             [
-                utilities(referee.scores(self._matches(case, _TRUTHFUL, self.fresh)))[:, case.seat]
+                utilities(runner.scores(self._matches(case, _TRUTHFUL, self.fresh)))[:, case.seat]
                 for case in self.cases
             ]
         )
@@ -262,7 +262,9 @@ class Audit(Study):
                 "replicate": range(len(scores)),
                 "seed": [seed for _, seed in self.fresh],
                 "welfare": measure(scores, "welfare"),
-                "offline_welfare": [self.plan.venues[v].benchmark.welfare for v, _ in self.fresh],
+                "offline_welfare": [
+                    self.plan.instances[v].benchmark.welfare for v, _ in self.fresh
+                ],
                 "regret": measure(scores, "regret_welfare"),
             }
         )

@@ -22,11 +22,11 @@ from dynvcg.results.studies import StudyResult
 from dynvcg.scenario.dumping import dumps_as_written
 from dynvcg.scenario.loading import load
 from dynvcg.scenario.scenario import Scenario
-from dynvcg.study.matches import Plan, Venue
-from dynvcg.study.pools import PoolOptions
-from dynvcg.study.referee import Referee
-from dynvcg.study.reporting import failure_findings, failure_table, jsonable
-from dynvcg.study.settings import Settings
+from dynvcg.study.common.matches import Instance, Plan
+from dynvcg.study.common.pools import PoolOptions
+from dynvcg.study.common.reporting import failure_findings, failure_table, jsonable
+from dynvcg.study.common.runner import MatchRunner
+from dynvcg.study.common.settings import Settings
 from dynvcg.threads import one_blas_thread
 
 Found: TypeAlias = tuple[dict[str, Any], dict[str, pd.DataFrame]]  # a summary and tables
@@ -54,7 +54,7 @@ class Study(ABC):
         }
 
     @abstractmethod
-    def conduct(self, referee: Referee) -> Found:
+    def play(self, runner: MatchRunner) -> Found:
         """Have the matches played, and say what they show."""
 
     def market(self, scenario: Scenario, seed: int) -> Model:
@@ -62,30 +62,32 @@ class Study(ABC):
         own = self.markets == "own"
         return scenario.model if own else _random_market(scenario, self.markets, seed)
 
-    def venues(self, scenario: Scenario, setup: Setup, seeds: list[int]) -> list[int]:
+    def instances(self, scenario: Scenario, setup: Setup, seeds: list[int]) -> list[int]:
         """Add the market of each replicate to the plan."""
         if self.markets == "own":
-            return [self._venue(setup, scenario.source)] * len(seeds)
+            return [self._instance(setup, scenario.source)] * len(seeds)
         models = (self.market(scenario, seed) for seed in seeds)
-        return [self._venue(prepare(replace(scenario, model=m)), scenario.source) for m in models]
+        return [
+            self._instance(prepare(replace(scenario, model=m)), scenario.source) for m in models
+        ]
 
     def enter(self, scenario: Scenario, setup: Setup, choice: Choice, place: str) -> int:
         offline = setup.mechanism.build().offline
         return self.plan.enter(load_strategy(scenario, choice, offline, place))
 
     def sources(self) -> Iterator[Sources]:
-        for plugin in (*self.plan.entrants, *(v.setup.mechanism for v in self.plan.venues)):
+        for plugin in (*self.plan.entrants, *(v.setup.mechanism for v in self.plan.instances)):
             yield from plugin.sources()
 
     def check_horizon(self, setup: Setup) -> None:
         if reason := too_short(setup):
             raise InputError(f"bids would change nothing, so all strategies tie. {reason}")
 
-    def _venue(self, setup: Setup, source: str) -> int:
+    def _instance(self, setup: Setup, source: str) -> int:
         with blame(source), one_blas_thread():
             self.check_horizon(setup)
-            self.plan.venues.append(Venue(setup, solve(setup.model)))
-        return len(self.plan.venues) - 1
+            self.plan.instances.append(Instance(setup, solve(setup.model)))
+        return len(self.plan.instances) - 1
 
     def file_names(self) -> list[str]:
         return self.result.file_names()
@@ -104,17 +106,17 @@ class Study(ABC):
         began = time.perf_counter()
         with self.options.open() as pool:
             started = time.perf_counter()
-            referee = Referee(self.plan, pool, journal, progress)
-            summary, tables = self.conduct(referee)
-        failures = referee.failures()
+            runner = MatchRunner(self.plan, pool, journal, progress)
+            summary, tables = self.play(runner)
+        failures = runner.failures()
         tables["failures"] = failure_table(self.plan, failures)
-        summary["findings"] += failure_findings(tables["failures"], len(referee.asked))
-        counts = {"matches": len(referee.asked), "missing": len(failures)}
+        summary["findings"] += failure_findings(tables["failures"], len(runner.asked))
+        counts = {"matches": len(runner.asked), "missing": len(failures)}
         timings = {
             "backend": self.options.backend,
             "workers": pool.size,
             "actors": self.options.actors,
-            "from_match": referee.resumed,
+            "from_match": runner.resumed,
             "start_up": started - began,
             "seconds": time.perf_counter() - began,
             "versions": checkpoints.versions(),
@@ -123,10 +125,10 @@ class Study(ABC):
         return self.result(summary, tables, self.scenario, timings)
 
 
-def require_results(referee: Referee, found: bool) -> None:
+def require_results(runner: MatchRunner, found: bool) -> None:
     """Stop a study whose failures leave nothing to report."""
     if not found:
-        first = next(iter(referee.failures().values()))
+        first = next(iter(runner.failures().values()))
         raise DynvcgError(f"Too many matches failed. The first: {first.details or first.cause}")
 
 

@@ -11,13 +11,13 @@ from dynvcg.errors import InputError
 from dynvcg.plugins.base import Choice
 from dynvcg.results.studies import TournamentResult
 from dynvcg.scenario.scenario import Scenario
-from dynvcg.study.lineups import Lineups
-from dynvcg.study.matches import Failure, deal
-from dynvcg.study.referee import Referee
-from dynvcg.study.reporting import interval, match_table
-from dynvcg.study.settings import TournamentSettings, check_size
-from dynvcg.study.standings import Field, ties
-from dynvcg.study.study import Found, Study, require_results
+from dynvcg.study.common.matches import Failure, replicate_seeds
+from dynvcg.study.common.reporting import interval, match_table
+from dynvcg.study.common.runner import MatchRunner
+from dynvcg.study.common.settings import TournamentSettings, check_size
+from dynvcg.study.common.study import Found, Study, require_results
+from dynvcg.study.tournament.lineups import Lineups
+from dynvcg.study.tournament.standings import EmpiricalGame, ties
 from dynvcg.wording import listed, number
 
 _USUAL = (Choice("shade"), Choice("overbid"))  # beside truthful bidding and the scenario's own
@@ -42,39 +42,39 @@ class Tournament(Study):
             raise InputError(f"{self.source}: tournament.strategies: add one that is not truthful")
         size = Lineups(len(labels), len(setup.players), self.budget).size
         check_size(scenario, size * settings.replicates, "strategies, profiles or replicates")
-        self.seeds = deal(scenario.seed, settings.replicates)
+        self.seeds = replicate_seeds(scenario.seed, settings.replicates)
         self.replicates = list(
-            zip(self.venues(scenario, setup, self.seeds), self.seeds, strict=True)
+            zip(self.instances(scenario, setup, self.seeds), self.seeds, strict=True)
         )
         self.stake = self.plan.stake()
         self.tolerance = settings.tolerance * self.stake
 
-    def conduct(self, referee: Referee) -> Found:
+    def play(self, runner: MatchRunner) -> Found:
         """Entrants that fail go unranked, and the rest are ranked as if they had not entered."""
-        field = everyone = Field(
-            referee, range(len(self.plan.entrants)), self.replicates, self.budget
+        game = everyone = EmpiricalGame(
+            runner, range(len(self.plan.entrants)), self.replicates, self.budget
         )
-        while out := {f.culprit for f in referee.failures().values()} & set(field.entrants[1:]):
-            entrants = [entrant for entrant in field.entrants if entrant not in out]
-            field = Field(referee, entrants, self.replicates, self.budget)
-        ranked = field.standings()
-        require_results(referee, bool(ranked["gain"].notna().any()))
-        comparisons = field.comparisons(list(ranked.index))
+        while out := {f.culprit for f in runner.failures().values()} & set(game.entrants[1:]):
+            entrants = [entrant for entrant in game.entrants if entrant not in out]
+            game = EmpiricalGame(runner, entrants, self.replicates, self.budget)
+        ranked = game.standings()
+        require_results(runner, bool(ranked["gain"].notna().any()))
+        comparisons = game.comparisons(list(ranked.index))
         tied = ties(comparisons, list(ranked["strategy"]))
         ranked.insert(0, "rank", pd.Index(range(1, len(ranked) + 1), dtype="Int64"))
         ranked["tied_with"] = [", ".join(map(str, ranks)) for ranks in tied]
-        unranked = everyone.standings().drop(list(field.entrants)).assign(tied_with="")
-        standings = self._with_counts(pd.concat([ranked, unranked], ignore_index=True), referee)
-        profiles, stable = field.profiles(self.tolerance)
-        dynamics, population = field.dynamics()
+        unranked = everyone.standings().drop(list(game.entrants)).assign(tied_with="")
+        standings = self._with_counts(pd.concat([ranked, unranked], ignore_index=True), runner)
+        profiles, stable = game.profiles(self.tolerance)
+        dynamics, population = game.dynamics()
         summary = {
-            "bidders": field.bidders,
-            "design": "full" if field.lineups.full else "sample",
+            "bidders": game.bidders,
+            "design": "full" if game.lineups.full else "sample",
             "stake": self.stake,
             "tolerance": self.tolerance,
             "standings": standings,
             "equilibria": [
-                {bidder: field.labels[own] for bidder, own in zip(field.bidders, p, strict=True)}
+                {bidder: game.labels[own] for bidder, own in zip(game.bidders, p, strict=True)}
                 for p in stable
             ],
             "population": population,
@@ -82,24 +82,24 @@ class Tournament(Study):
         }
         if len(ranked) > 1:
             summary["findings"] = [
-                *_ranking(ranked, tied, field.labels[0]),
-                *_stability(field, profiles, self.tolerance),
+                *_ranking(ranked, tied, game.labels[0]),
+                *_stability(game, profiles, self.tolerance),
                 *_population(population, self.tolerance, list(ranked["strategy"]), tied),
             ]
         return summary, {
             "standings": standings,
             "comparisons": comparisons,
-            "seats": field.seats(),
-            "payoffs": field.payoffs(),
+            "seats": game.seats(),
+            "payoffs": game.payoffs(),
             "profiles": profiles,
             "dynamics": dynamics,
-            "matches": match_table(referee, self.seeds),
+            "matches": match_table(runner, self.seeds),
         }
 
-    def _with_counts(self, standings: pd.DataFrame, referee: Referee) -> pd.DataFrame:
+    def _with_counts(self, standings: pd.DataFrame, runner: MatchRunner) -> pd.DataFrame:
         played, missing = Counter[str](), Counter[str]()
-        for match in referee.asked:
-            failed = isinstance(referee.result(match), Failure)
+        for match in runner.asked:
+            failed = isinstance(runner.result(match), Failure)
             (missing if failed else played).update(set(self.plan.labels(match)))
         labels = standings["strategy"]
         return standings.assign(
@@ -130,11 +130,11 @@ def _ranking(ranked: pd.DataFrame, tied: list[list[int]], truthful: str) -> Iter
         )
 
 
-def _stability(field: Field, profiles: pd.DataFrame, tolerance: float) -> Iterator[str]:
-    honest = " | ".join(field.labels[:1] * len(field.bidders))
+def _stability(game: EmpiricalGame, profiles: pd.DataFrame, tolerance: float) -> Iterator[str]:
+    honest = " | ".join(game.labels[:1] * len(game.bidders))
     row = profiles[profiles["profile"] == honest].iloc[0]
     is_it = {"yes": "is", "no": "is not", "unclear": "may or may not be"}[row["equilibrium"]]
-    if len(field.entrants) < len(field.referee.plan.entrants):
+    if len(game.entrants) < len(game.runner.plan.entrants):
         is_it += ", among the strategies that finished,"
     doubt = ""
     if row["equilibrium"] == "unclear" and row["low"] > tolerance:
@@ -144,7 +144,7 @@ def _stability(field: Field, profiles: pd.DataFrame, tolerance: float) -> Iterat
         f"the deciding deviation, {row['deviation']} by {row['bidder']}, gains "
         f"{number(row['gain'])} ({interval(row['low'], row['high'])}){doubt}."
     )
-    among = "profiles" if field.lineups.full else "profiles in which all play alike"
+    among = "profiles" if game.lineups.full else "profiles in which all play alike"
     counts = Counter(profiles["equilibrium"])
     yield (
         f"Approximate equilibria among the {len(profiles):,} {among}: {counts['yes']:,} yes, "

@@ -14,18 +14,18 @@ import numpy as np
 from dynvcg.engine.progress import progress_bar
 from dynvcg.errors import DynvcgError
 from dynvcg.model.market import Floats
-from dynvcg.study import journal
-from dynvcg.study.matches import MEASURES, Failure, Match, Plan, Played
-from dynvcg.study.pools import Pool
+from dynvcg.study.common import journal
+from dynvcg.study.common.matches import MEASURES, Failure, Match, Plan, Played
+from dynvcg.study.common.pools import Pool
 
 log = logging.getLogger("dynvcg")
 ATTEMPTS = 3  # at a match whose worker dies
-STRIKES = 3  # costly failures, after which an entrant is withdrawn
-MYSTERIES = 10  # matches given up with nobody to blame, after which the study stops
+MAX_COSTLY_FAILURES = 3  # costly failures, after which an entrant is withdrawn
+MAX_UNEXPLAINED_FAILURES = 10  # matches given up with nobody to blame, after which the study stops
 _BATCH = 128
 
 
-class Referee:
+class MatchRunner:
     def __init__(self, plan: Plan, pool: Pool, path: Path | None, progress: bool | None) -> None:
         self.plan, self._pool, self._journal, self._progress = plan, pool, path, progress
         self._scores = journal.read(path) if path else {}
@@ -33,7 +33,7 @@ class Referee:
         self.asked: dict[Match, None] = {}  # in order
         self._failures: dict[Match, Failure] = {}
         self._withdrawn: dict[int, Failure] = {}
-        self._strikes: Counter[int | None] = Counter()
+        self._costly_failures: Counter[int | None] = Counter()
         self._deaths: dict[Match, int] = {}  # these travel alone, to show which one kills
         self._reported: set[str] = set()
 
@@ -122,12 +122,16 @@ class Referee:
         if who not in self._reported:
             self._reported.add(who)
             log.warning("%s failed; the others go on. %s", who, failure.details or failure.cause)
-        self._strikes[culprit] += failure.costly
-        if culprit is None and self._strikes[None] == MYSTERIES:
+        self._costly_failures[culprit] += failure.costly
+        if culprit is None and self._costly_failures[None] == MAX_UNEXPLAINED_FAILURES:
             raise DynvcgError(
-                f"Workers keep dying or hanging, in {MYSTERIES} matches now. "
+                f"Workers keep dying or hanging, in {MAX_UNEXPLAINED_FAILURES} matches now. "
                 f"The last: {failure.cause}."
             )
-        if culprit is not None and failure.costly and self._strikes[culprit] == STRIKES:
-            cause = f"withdrawn after {STRIKES} matches like this: {failure.cause}"
+        if (
+            culprit is not None
+            and failure.costly
+            and self._costly_failures[culprit] == MAX_COSTLY_FAILURES
+        ):
+            cause = f"withdrawn after {MAX_COSTLY_FAILURES} matches like this: {failure.cause}"
             self._withdrawn[culprit] = Failure(cause, culprit)

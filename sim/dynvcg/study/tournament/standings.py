@@ -8,39 +8,39 @@ import numpy as np
 import pandas as pd
 
 from dynvcg.model.market import Floats
-from dynvcg.study import games
-from dynvcg.study.games import Profile
-from dynvcg.study.lineups import Lineups
-from dynvcg.study.matches import Match, measure, utilities
-from dynvcg.study.referee import Referee
-from dynvcg.study.statistics import LEVEL, estimate, holm, judge, mean, p_values
+from dynvcg.study.common.matches import Match, measure, utilities
+from dynvcg.study.common.runner import MatchRunner
+from dynvcg.study.common.statistics import LEVEL, estimate, holm, judge, mean, p_values
+from dynvcg.study.tournament import games
+from dynvcg.study.tournament.games import Profile
+from dynvcg.study.tournament.lineups import Lineups
 
 _EFFECTS = ("utility", "gain", "welfare_effect", "revenue_effect")
 
 
-class Field:
+class EmpiricalGame:
     """Some entrants, truthful bidding first, and all that they played against each other."""
 
     def __init__(
         self,
-        referee: Referee,
+        runner: MatchRunner,
         entrants: Sequence[int],
-        replicates: Sequence[tuple[int, int]],  # venue and seed
+        replicates: Sequence[tuple[int, int]],  # instance and seed
         budget: int,
     ) -> None:
-        self.referee, self.entrants, self.replicates = referee, entrants, replicates
-        self.bidders = referee.plan.venues[0].setup.model.auction.bidders
-        self.labels = [referee.plan.entrants[entrant].label for entrant in entrants]
+        self.runner, self.entrants, self.replicates = runner, entrants, replicates
+        self.bidders = runner.plan.instances[0].setup.model.auction.bidders
+        self.labels = [runner.plan.entrants[entrant].label for entrant in entrants]
         self.lineups = lineups = Lineups(len(entrants), len(self.bidders), budget)
-        referee.play(self._match(r, p) for r in replicates for p in lineups.profiles(r[1]))
+        runner.play(self._match(r, p) for r in replicates for p in lineups.profiles(r[1]))
         # Both are [replicates, n, k, effects]; the second is by the rivals' strategy first.
-        self.by_seat = np.array([self._duels(r, lineups.duels(r[1])) for r in replicates])
+        self.by_seat = np.array([self._duels(r, lineups.rivals(r[1])) for r in replicates])
         self.by_rivals = np.array(
             [[self._duels(r, [[p]] * lineups.n) for r in replicates] for p in lineups.alike()]
         )
 
     def standings(self) -> pd.DataFrame:
-        """Best first, with each entrant's place in the field as the index."""
+        """Best first, with each entrant's place in the game as the index."""
         found = estimate(mean(self.by_seat, axis=1))
         columns: dict[str, Any] = {"strategy": self.labels}
         for index, name in enumerate(_EFFECTS):
@@ -111,7 +111,7 @@ class Field:
             fitness = games.random_seating(payoffs.reshape(*[k] * n, n))
         else:
             payoffs = mean(self.by_rivals[..., 0], axis=(1, 2)).T
-            fitness = games.against_field(payoffs)
+            fitness = games.against_identical_rivals(payoffs)
         shares = np.full((len(games.TIMES), k), np.nan)
         if np.isfinite(payoffs).all():
             shares = games.replicator(fitness, np.full(k, 1 / k))
@@ -126,7 +126,7 @@ class Field:
         }
 
     def scores(self, profile: Profile) -> Floats:
-        return self.referee.scores(self._match(r, profile) for r in self.replicates)
+        return self.runner.scores(self._match(r, profile) for r in self.replicates)
 
     def _match(self, replicate: tuple[int, int], profile: Profile) -> Match:
         return Match(*replicate, tuple(self.entrants[strategy] for strategy in profile))
@@ -136,9 +136,13 @@ class Field:
         k, effects = self.lineups.k, []
         for seat, duels in enumerate(by_seat):
             profiles = (games.switch(duel, seat, own) for duel in duels for own in range(k))
-            scores = self.referee.scores(self._match(replicate, p) for p in profiles)
+            scores = self.runner.scores(self._match(replicate, p) for p in profiles)
             figures = np.stack(
-                [utilities(scores)[:, seat], measure(scores, "welfare"), measure(scores, "revenue")]
+                [
+                    utilities(scores)[:, seat],
+                    measure(scores, "welfare"),
+                    measure(scores, "revenue"),
+                ]
             ).T.reshape(len(duels), k, 3)
             effects.append(mean(np.concatenate([figures[..., :1], figures - figures[:, :1]], -1)))
         return np.array(effects)
@@ -155,11 +159,11 @@ class Field:
 class _ByProfile(dict[Profile, Floats]):
     """[replicates, n] utilities, looked up when first needed."""
 
-    def __init__(self, field: Field) -> None:
-        self._field = field
+    def __init__(self, game: EmpiricalGame) -> None:
+        self._game = game
 
     def __missing__(self, profile: Profile) -> Floats:
-        return self.setdefault(profile, utilities(self._field.scores(profile)))
+        return self.setdefault(profile, utilities(self._game.scores(profile)))
 
 
 def ties(comparisons: pd.DataFrame, ranked: Sequence[str]) -> list[list[int]]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from dynvcg.model.market import Floats
 from dynvcg.results.folder import writing
-from dynvcg.study.matches import Match
+from dynvcg.study.common.matches import Match
 
 
 def append(path: Path, scores: Mapping[Match, Floats]) -> None:
@@ -27,6 +27,6 @@ def read(path: Path) -> dict[Match, Floats]:
         for line in file:
             entry = line[8:].rstrip(b"\n")
             if line[:8] == b"%08x" % zlib.crc32(entry):
-                venue, seed, entrants, score = json.loads(entry)
-                scores[Match(venue, seed, tuple(entrants))] = np.array(score)
+                instance, seed, entrants, score = json.loads(entry)
+                scores[Match(instance, seed, tuple(entrants))] = np.array(score)
     return scores

@@ -1,0 +1,1 @@
+"""Audits: test whether a mechanism is efficient, individually rational and truthful."""

@@ -1,0 +1,1 @@
+"""What all studies use: matches, the pools that play them, and statistics."""

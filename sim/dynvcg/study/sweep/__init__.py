@@ -1,0 +1,1 @@
+"""Sweeps: run every combination of some scenario settings."""

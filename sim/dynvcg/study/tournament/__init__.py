@@ -1,0 +1,1 @@
+"""Tournaments: rank strategies by their gain over truthful bidding."""
