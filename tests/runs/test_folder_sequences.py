@@ -83,6 +83,7 @@ def quick(monkeypatch):
     monkeypatch.setattr(os, "fsync", lambda _: None)
     monkeypatch.setattr(play, "_SAVING_SHARE", 1e9)
     monkeypatch.setattr(publish, "page_of", page_of)
+    monkeypatch.setattr("dynvcg.results.result.page_of", page_of)
 
 
 def attempt(work, out, seed, changes_allowed):
