@@ -3,8 +3,7 @@
 from pathlib import Path
 
 from dynvcg.errors import InputError
-
-MAX_FILE_BYTES = 512 * 2**20
+from dynvcg.limits import MAX_FILE_BYTES
 
 
 def read_bytes(path: Path) -> bytes:

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dynvcg.model.occupancy import induced_kernel, induced_policy, occupancy, with_next_states
+from dynvcg.model.occupancy import induced_policy, occupancy
 from dynvcg.planning.highs import OccupancyLP
 from dynvcg.planning.known import optimise
 
@@ -64,7 +64,6 @@ def test_a_measure_gives_back_its_policy_and_kernel():
     kernel, policy = sparse_kernel(rng, 4, 3, 1), rng.dirichlet(np.ones(3), 4)
     rho = occupancy(kernel, policy)
     np.testing.assert_allclose(induced_policy(rho), policy)
-    np.testing.assert_allclose(induced_kernel(with_next_states(kernel, rho)), kernel)
     np.testing.assert_array_equal(induced_policy(np.array([[0, 0], [0, 1.0]])), [[0.5] * 2, [0, 1]])
 
 

@@ -12,7 +12,7 @@ from dynvcg.model.random_markets import FAMILIES, random_model
 from dynvcg.plugins.base import Choice
 from dynvcg.protocol.network import Network
 from dynvcg.scenario.checks import check_learnable, check_runnable
-from dynvcg.scenario.dumping import dumps
+from dynvcg.scenario.dumping import dumps, dumps_as_written
 from dynvcg.scenario.loading import TEMPLATE, bundled, load, parse_overrides
 
 TABLES = """
@@ -202,6 +202,12 @@ def test_stored_strategies_are_found_from_any_folder(tmp_path):
     stored = load(tomllib.loads(dumps(load(tmp_path / "a.toml", changes))))
     assert stored.seats[0].strategy.target == f"{tmp_path / 'mine.py'}:Mine"
     assert stored.seats[1].strategy.target == "dynvcg.protocol.network:Network"
+
+
+def test_a_stored_scenario_keeps_the_order_of_keys():
+    grid = {"mechanism": [{"name": "fast-vcg", "price": {"name": "x" * 99}}], "seed": [1, 2]}
+    stored = tomllib.loads(dumps_as_written(load("carbon", {"sweep.grid": grid})))
+    assert list(stored["sweep"]["grid"].items()) == list(grid.items())
 
 
 def paths(node, path=()):

@@ -8,8 +8,8 @@ from dynvcg.errors import InputError
 from dynvcg.mechanisms.offline import solve
 from dynvcg.scenario.dumping import dumps
 from dynvcg.scenario.loading import load
-from dynvcg.scenario.long_form import LongTable
-from dynvcg.scenario.tables import Axis
+from dynvcg.scenario.tables.long_form import LongTable
+from dynvcg.scenario.tables.reading import Axis
 
 KERNEL = """state,action,next_state,probability
 slack,keep,slack,0.25

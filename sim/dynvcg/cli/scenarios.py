@@ -70,33 +70,17 @@ def fit(
     as_json: Annotated[bool, Option("--json", help="Print the estimates as JSON.")] = False,
 ) -> None:
     """Turn a price history into a scenario, with price regimes as its states."""
+    options = {key: value for key, value in locals().items() if key not in ("file", "as_json")}
     from dynvcg.fitting.fit import fit as fit_history
 
-    out = out or Path(file.stem + ".toml")
-    result = fit_history(
-        file,
-        price,
-        out=out,
-        states=states,
-        bidders=bidders,
-        supply=supply,
-        detrend=detrend,
-        trend_window=trend_window,
-        where=where or (),
-        pseudo_count=pseudo_count,
-        rounds=rounds,
-        date=date,
-        time=time,
-        date_format=date_format,
-        decimal=decimal,
-        sheet=sheet,
-    )
+    options |= {"out": out or Path(file.stem + ".toml"), "where": where or ()}
+    result = fit_history(file, **options)
     if as_json:
         tables = {key: getattr(result, key).tolist() for key in ("prices", "kernel", "counts")}
         echo(json.dumps({"states": result.states, **tables, "account": result.account}))
     else:
         echo(result.account + "\n")
-    echo(_next_step(out), err=as_json)
+    echo(_next_step(options["out"]), err=as_json)
 
 
 def _next_step(path: Path) -> str:

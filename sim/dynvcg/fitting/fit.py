@@ -12,17 +12,12 @@ import pandas as pd
 
 from dynvcg.errors import InputError
 from dynvcg.fitting.history import Columns, read_history
-from dynvcg.fitting.regimes import (
-    clusters,
-    detrended,
-    smoothed,
-    transition_counts,
-    without_spikes,
-)
+from dynvcg.fitting.regimes import clusters, detrended, smoothed, transition_counts, without_spikes
 from dynvcg.model.market import Floats, Ints
-from dynvcg.scenario.dumping import inline, write_new
+from dynvcg.scenario.dumping import write_new
 from dynvcg.scenario.loading import load
 from dynvcg.scenario.scenario import Scenario
+from dynvcg.scenario.toml_text import section
 from dynvcg.wording import counted, printable
 
 MIN_PRICES_PER_STATE = 5
@@ -122,7 +117,7 @@ def fit(
         "Take care": _cautions(names, counts, states, spikes),
     }
     account = "\n".join(_paragraph(title, lines) for title, lines in parts.items() if lines)
-    text = textwrap.indent(account, "# ") + "\n\n" + _toml(names, kernel, means, bidders, rounds)
+    text = textwrap.indent(account, "# ") + "\n" + _toml(names, kernel, means, bidders, rounds)
     scenario = load(tomllib.loads(text), {"name": Path(out or history.source).stem})
     if history.supply is None:
         kernel, counts = kernel[0], counts[0]
@@ -207,31 +202,25 @@ def _short(value: float) -> str:
     return f"{value:,.0f}" if 1e4 <= abs(value) < 1e15 else f"{value:.4g}"
 
 
-def _rounded(values: Floats) -> str:
-    return inline([float(f"{value:.6g}") for value in values])
+def _rounded(values: Floats) -> Floats:
+    """To six significant digits."""
+    return np.reshape([float(f"{value:.6g}") for value in values.flat], values.shape)
 
 
 def _toml(names: Sequence[str], kernel: Floats, means: Floats, bidders: int, rounds: int) -> str:
     lots = max(1, len(kernel) - 1)
     ranks = (np.arange(bidders)[:, None] - np.arange(len(means))) % bidders
     values = means + np.abs(means) * _value_gap(bidders) * (lots - ranks)
-    value_range = np.array([min(0, values.min()), max(0, values.max())]) * 1.25
-    matrices = ["[\n" + "".join(f"  {_rounded(row)},\n" for row in rows) + "]" for rows in kernel]
-    transitions = f"transitions = {matrices[0]}"
-    if len(kernel) > 1:
-        steps = textwrap.indent(",\n".join(matrices), "  ")
-        transitions = f"transitions.by_units_sold = [\n{steps},\n]"
-    return "\n".join(
-        [
-            f"rounds = {rounds:_}\nseed = 1\nvalue_range = {_rounded(value_range)}",
-            'noise = "uniform"\n',
-            f"[market]\nstates = {inline(list(names))}\nitems = {{ lot = {lots} }}",
-            transitions + "\n",
-            "[mechanism] # ihmdp-vcg's episodes would be too long for such rare transitions",
-            'name = "fast-vcg"\n',
-            *(
-                f'[[bidders]]\nname = "bidder-{i}"\ndemand = 1\nvalues.lot = {_rounded(row)}\n'
-                for i, row in enumerate(values, 1)
-            ),
-        ]
-    )
+    value_range = _rounded(np.array([min(0, values.min()), max(0, values.max())]) * 1.25)
+    count = np.asarray(rounds).item()  # a NumPy integer is not a TOML value
+    top = {"rounds": count, "seed": 1, "value_range": value_range.tolist(), "noise": "uniform"}
+    matrices = list(_rounded(kernel))
+    transitions = {"by_units_sold": matrices} if len(kernel) > 1 else matrices[0]
+    market = {"states": list(names), "items": {"lot": lots}, "transitions": transitions}
+    why = "ihmdp-vcg's episodes would be too long for such rare transitions"
+    sections = [section("", top), section("[market]", market)]
+    sections.append(section(f"[mechanism] # {why}", {"name": "fast-vcg"}))
+    for i, row in enumerate(_rounded(values).tolist(), 1):
+        bidder = {"name": f"bidder-{i}", "demand": 1, "values": {"lot": row}}
+        sections.append(section("[[bidders]]", bidder))
+    return "\n".join(sections)

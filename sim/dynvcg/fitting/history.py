@@ -11,8 +11,8 @@ import pandas as pd
 from dynvcg.errors import InputError, did_you_mean
 from dynvcg.fitting.dates import counts_steps, read_dates
 from dynvcg.fitting.times import date_columns, read_times
+from dynvcg.limits import MAX_VALUE
 from dynvcg.model.market import Floats
-from dynvcg.scenario.limits import MAX_VALUE
 from dynvcg.sheets.reading import HOUR_SUFFIX, read_sheet
 from dynvcg.sheets.sheet import NO_VALUE, Flags, Numbers, Sheet, folded
 from dynvcg.wording import counted, listed

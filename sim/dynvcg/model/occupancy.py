@@ -22,19 +22,12 @@ def occupancy(kernel: Floats, policy: Floats, start: int = 0) -> Floats:
     return shares.reshape(*policy.shape[:-1], 1) * policy
 
 
-def with_next_states(kernel: Floats, rho: Floats) -> Floats:
-    """q from ρ."""
-    return rho[..., None] * kernel
-
-
 def induced_policy(rho: Floats) -> Floats:
     """π(a | s), uniform in the states that ρ never meets."""
-    return _conditional(rho)
-
-
-def induced_kernel(q: Floats) -> Floats:
-    """P(s' | s, a), uniform after the pairs that q never meets."""
-    return _conditional(q)
+    total = rho.sum(axis=-1, keepdims=True)
+    uniform = np.full(rho.shape, 1 / rho.shape[-1])
+    policy: Floats = np.divide(rho, total, out=uniform, where=total > 0)
+    return policy
 
 
 def class_anchors(chains: Floats) -> Floats:
@@ -56,10 +49,3 @@ def class_anchors(chains: Floats) -> Floats:
     recurrent = (reach <= reach.swapaxes(-1, -2)).all(axis=-1, keepdims=True)
     anchors: Floats = identity[reach.argmax(axis=-1)] * recurrent
     return anchors
-
-
-def _conditional(measure: Floats) -> Floats:
-    total = measure.sum(axis=-1, keepdims=True)
-    uniform = np.full(measure.shape, 1 / measure.shape[-1])
-    conditional: Floats = np.divide(measure, total, out=uniform, where=total > 0)
-    return conditional

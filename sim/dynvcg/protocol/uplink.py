@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from dynvcg.jit import compiled
+from dynvcg.limits import MAX_DELAY
 from dynvcg.model.draws import fill_uniform
 from dynvcg.model.market import Floats, Ints
 from dynvcg.protocol.network import Network
-from dynvcg.strategies.harness import MAX_DELAY
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from dynvcg.errors import InputError
 from dynvcg.model.market import Model
 from dynvcg.model.possible import Possible
 from dynvcg.scenario.scenario import Scenario
-from dynvcg.scenario.tables import Axis, first, place_of
+from dynvcg.scenario.tables.reading import Axis, first, place_of
 
 
 def check_runnable(scenario: Scenario) -> None:

@@ -9,17 +9,17 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import tomli_w
 
 from dynvcg.errors import InputError
 from dynvcg.model.market import Auction
 from dynvcg.plugins.base import Choice
 from dynvcg.protocol.network import Network
+from dynvcg.scenario import toml_text
 from dynvcg.scenario.defaults import current_defaults
 from dynvcg.scenario.loading import load
 from dynvcg.scenario.scenario import Scenario, Seat
 from dynvcg.scenario.schema import FORMAT, validate
-from dynvcg.scenario.tables import pack, unpacked
+from dynvcg.scenario.tables.reading import pack, unpacked
 
 READABLE_ENTRIES = 50_000  # a larger market's tables are packed
 _STUDIES = ("tournament", "audit", "sweep")
@@ -81,14 +81,14 @@ def _text(scenario: Scenario, parts: Mapping[str, Any]) -> str:
     packed = model.kernel.size + model.rewards.size > READABLE_ENTRIES
 
     def section(header: str, keys: Mapping[str, Any], name: str = "") -> str:
-        lines = [header]
+        stored = {}
         for key, value in keys.items():
             if key in ("transitions", "rewards") and isinstance(value, np.ndarray):
-                lines.append(f"{key} = {_table(value, packed)}")
+                stored[key] = pack(value) if packed else value
             elif value is not None:
                 folder = scenario.loader.folder if (name or key) in _MAY_NAME_FILES else None
-                lines.append(f"{_key(key)} = {inline(_portable(value, folder))}")
-        return "\n".join(lines) + "\n"
+                stored[key] = _portable(value, folder)
+        return toml_text.section(header, stored)
 
     in_range = model.rewards.min() >= 0 and model.rewards.max() <= 1
     top = {
@@ -113,9 +113,8 @@ def _text(scenario: Scenario, parts: Mapping[str, Any]) -> str:
         *(section(f"[{s}]", getattr(scenario, s), s) for s in _STUDIES if getattr(scenario, s)),
     ]
     for kind, by_name in current_defaults().items():
-        sections.append(
-            section(f"[defaults.{kind}]", {**by_name, **scenario.loader.defaults.get(kind, {})})
-        )
+        recorded = scenario.loader.defaults.get(kind, {})
+        sections.append(section(f"[defaults.{kind}]", {**by_name, **recorded}))
     return "\n".join(sections)
 
 
@@ -132,20 +131,6 @@ def write_new(path: Path, text: str) -> Path:
     except OSError as error:
         raise InputError(f"{path} can't be written: {error.strerror}") from None
     return path
-
-
-def inline(value: Any) -> str:
-    """A plain value as TOML on one line, which tomli-w does not offer for lists and tables."""
-    if isinstance(value, Mapping):
-        pairs = ", ".join(f"{_key(key)} = {inline(entry)}" for key, entry in value.items())
-        return f"{{ {pairs} }}" if pairs else "{}"
-    if isinstance(value, list):
-        return "[" + ", ".join(map(inline, value)) + "]"
-    return tomli_w.dumps({"_": value})[len("_ = ") : -1]
-
-
-def _key(key: object) -> str:
-    return str(key) if re.fullmatch(r"[A-Za-z0-9_-]+", str(key)) else inline(str(key))
 
 
 def _portable(value: Any, folder: Path | None) -> Any:
@@ -170,13 +155,6 @@ def _portable(value: Any, folder: Path | None) -> Any:
         return os.path.abspath(file) if os.path.isfile(file) else value  # noqa: PTH100, PTH113
     plain = isinstance(value, str | int | float | datetime.date | datetime.time)
     return value if plain else repr(value)
-
-
-def _table(table: Any, packed: bool) -> str:
-    if packed:
-        fields = pack(table)
-        return f"{{ shape = {fields['shape']}, base64 = '{fields['base64']}' }}"
-    return "[\n" + "".join(f"  {row},\n" for row in table.tolist()) + "]"
 
 
 def _receives(auction: Auction) -> list[dict[str, str]] | None:

@@ -11,11 +11,10 @@ import numpy as np
 
 from dynvcg.errors import InputError, did_you_mean
 from dynvcg.input_files import read_text
+from dynvcg.limits import MAX_DEPTH
 from dynvcg.plugins.base import Choice
 from dynvcg.plugins.catalogue import Loader
-from dynvcg.scenario.limits import MAX_DEPTH
-from dynvcg.scenario.markets import build_model
-from dynvcg.scenario.migration import migrated
+from dynvcg.scenario.markets.building import build_model
 from dynvcg.scenario.overrides import overridden, parse_overrides
 from dynvcg.scenario.roster import Roster
 from dynvcg.scenario.scenario import Scenario
@@ -77,7 +76,7 @@ def _build(
 ) -> Scenario:
     try:
         changes = {key: _plain(value) for key, value in (overrides or {}).items()}
-        written = overridden(migrated(_plain(written)), changes)
+        written = overridden(_upgraded(_plain(written)), changes)
         document = validate(written)
         roster = Roster(document)
         model = build_model(document, roster, folder)
@@ -99,6 +98,17 @@ def _build(
         audit=document.audit,
         sweep=document.sweep,
     )
+
+
+def _upgraded(document: dict[str, Any]) -> dict[str, Any]:
+    """Convert format 1, which recorded no defaults, by adding the defaults of release 0.1.0."""
+    if document.get("format") != 1:
+        return document
+    old = _parse(Path(__file__).with_name("format-1.toml"))
+    for key, value in document.items():
+        both_tables = isinstance(value, dict) and isinstance(old.get(key), dict)
+        old[key] = old[key] | value if both_tables else value
+    return old | {"format": 2}
 
 
 def _plain(node: Any, depth: int = 0) -> Any:

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from dynvcg.errors import InputError, did_you_mean
+from dynvcg.limits import MAX_BIDDERS, MAX_DEPTH
 from dynvcg.plugins.base import Choice
-from dynvcg.scenario.limits import MAX_BIDDERS, MAX_DEPTH
 
 _PART = r"""(?:"[^"]*"|'[^']*'|[^."']+|[^.]+)"""
 _SEAT_KEYS = ("strategy", "noise", "network", "coalition")

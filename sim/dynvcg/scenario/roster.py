@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from dynvcg.errors import InputError, did_you_mean
+from dynvcg.limits import MAX_BIDDERS
 from dynvcg.model.market import Floats
 from dynvcg.plugins.base import Choice
 from dynvcg.protocol.network import Network
-from dynvcg.scenario.limits import MAX_BIDDERS
 from dynvcg.scenario.overrides import member_names
 from dynvcg.scenario.scenario import Seat
 from dynvcg.scenario.schema import BidderSection, Document

@@ -15,10 +15,10 @@ from pydantic import (
     model_validator,
 )
 
+from dynvcg import limits
 from dynvcg.errors import InputError, did_you_mean
 from dynvcg.model.market import Noise
 from dynvcg.plugins.base import Choice
-from dynvcg.scenario import limits
 
 FORMAT = 2
 

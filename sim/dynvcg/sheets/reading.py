@@ -13,10 +13,10 @@ import pandas as pd
 import pyarrow.parquet
 
 from dynvcg.errors import InputError, did_you_mean
-from dynvcg.input_files import MAX_FILE_BYTES, read_bytes, read_text
+from dynvcg.input_files import read_bytes, read_text
+from dynvcg.limits import MAX_FILE_BYTES, MAX_SHEET_ROWS
 from dynvcg.sheets.sheet import Sheet, folded
 
-MAX_ROWS = 2_000_000
 HOUR_SUFFIX = re.compile(r"(?<=\D)\d\d?[ab]?(?:q[1-4])?$")  # as in the folded "Hour 3A Q1"
 _HEADER_LINES = 200  # how far down the header may be
 _Rows = Iterator[tuple[int, list[str]]]  # each row's line number and cells
@@ -32,14 +32,14 @@ def read_sheet(source: Path | pd.DataFrame, wanted: Sequence[str], tab: str | No
         sheet = _below_header(source, wanted, tab)
     if sheet.rows.empty:
         raise InputError(f"{sheet.source} has no rows below its header")
-    if len(sheet.rows) > MAX_ROWS:
-        raise InputError(f"{sheet.source} has more than the limit of {MAX_ROWS:,} rows")
+    if len(sheet.rows) > MAX_SHEET_ROWS:
+        raise InputError(f"{sheet.source} has more than the limit of {MAX_SHEET_ROWS:,} rows")
     return sheet
 
 
 def _from_frame(source: str, frame: pd.DataFrame) -> Sheet:
     only_positions = frame.index.name is None and pd.api.types.is_integer_dtype(frame.index)
-    frame = frame.reset_index(drop=only_positions, allow_duplicates=True).head(MAX_ROWS + 1)
+    frame = frame.reset_index(drop=only_positions, allow_duplicates=True).head(MAX_SHEET_ROWS + 1)
     objects = frame.apply(lambda column: column.map(str) if column.dtype == object else column)
     rows = objects.astype(str).where(frame.notna(), "")
     return Sheet(source, rows.set_axis(list(map(str, frame.columns)), axis=1), row_word="row")
@@ -48,8 +48,8 @@ def _from_frame(source: str, frame: pd.DataFrame) -> Sheet:
 def _parquet(path: Path) -> pd.DataFrame:
     content = io.BytesIO(read_bytes(path))
     try:
-        if pyarrow.parquet.read_metadata(content).num_rows > MAX_ROWS:
-            raise ValueError(f"it has more than the limit of {MAX_ROWS:,} rows")
+        if pyarrow.parquet.read_metadata(content).num_rows > MAX_SHEET_ROWS:
+            raise ValueError(f"it has more than the limit of {MAX_SHEET_ROWS:,} rows")
         return pd.read_parquet(content)
     except (ValueError, OSError, pyarrow.ArrowException) as error:
         raise InputError(f"{path} can't be read as Parquet: {error}") from None
@@ -87,7 +87,7 @@ def _body(path: Path, header: list[str], rows: _Rows) -> pd.DataFrame:
                 "Put quotes around a cell that holds the separator"
             )
         body[line] = (*cells[:width], *[""] * (width - len(cells)))
-        if len(body) > MAX_ROWS:
+        if len(body) > MAX_SHEET_ROWS:
             break
     table = pd.DataFrame(list(body.values()), list(body), header, dtype=str)
     return table.loc[:, (table.columns != "") | (table != "").any()]

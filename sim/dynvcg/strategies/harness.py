@@ -12,12 +12,12 @@ from typing import Any
 import numpy as np
 
 from dynvcg.errors import InputError, StrategyError
+from dynvcg.limits import MAX_DELAY
 from dynvcg.model.market import Floats, Ints
 from dynvcg.plugins.plugin import Plugin, own_traceback
 from dynvcg.strategies.base import Bid, Outcome, Outcomes, Strategy, defines
 from dynvcg.time_limits import OutOfTime, TimeLimit
 
-MAX_DELAY = 10**9
 _LOADING = 60.0  # seconds of loading and `start` that don't count towards a match's time limit
 
 

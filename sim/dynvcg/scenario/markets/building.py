@@ -8,13 +8,12 @@ import numpy as np
 
 from dynvcg.errors import InputError
 from dynvcg.model.market import Model
-from dynvcg.model.random_markets import action_names, random_model
 from dynvcg.scenario.checks import check_range
-from dynvcg.scenario.item_market import item_model
-from dynvcg.scenario.limits import check_size
+from dynvcg.scenario.markets.from_items import item_model
+from dynvcg.scenario.markets.from_random import drawn_model
+from dynvcg.scenario.markets.from_tables import table_model
 from dynvcg.scenario.roster import Roster
-from dynvcg.scenario.schema import Document, RandomSection, Section
-from dynvcg.scenario.table_market import table_model
+from dynvcg.scenario.schema import Document, Section
 
 _ITEM_KEYS = ("values", "marginal_values", "bundles", "demand", "externalities", "reserve")
 _TABLE_KEYS = ("actions", "receives", "layout", "rewards")
@@ -26,7 +25,7 @@ def build_model(document: Document, roster: Roster, folder: Path) -> Model:
     if market.random:
         drawn = ("states", "items", "transitions", "spread", *_TABLE_KEYS, *_ITEM_KEYS)
         _refuse(document, roster, drawn, "can't be used with market.random, which draws the market")
-        model = _random(market.random, roster)
+        model = drawn_model(market.random, roster)
     elif market.transitions is None and len(market.states or ()) > 1:
         raise InputError("market.transitions: is missing")
     elif market.items:
@@ -46,21 +45,6 @@ def _refuse(document: Document, roster: Roster, keys: Iterable[str], why: str) -
         for key in keys:
             if key in section.model_fields_set:
                 raise InputError(f"{place}.{key}: {why}")
-
-
-def _random(random: RandomSection, roster: Roster) -> Model:
-    names = tuple(roster.names)
-    states, actions = random.states, random.actions or len(names) + 1
-    alpha = 0.4 / states if random.alpha is None else random.alpha
-    try:
-        check_size(states, actions, len(names))
-        model = random_model(
-            random.seed, states, actions, len(names), alpha, random.receives, random.family
-        )
-    except InputError as error:
-        raise InputError(f"market.random: {error}") from None
-    auction = replace(model.auction, bidders=names, actions=action_names(names, actions))
-    return replace(model, auction=auction)
 
 
 def _with_range(model: Model, low: float, high: float) -> Model:

@@ -1,7 +1,9 @@
-"""The largest inputs that are read. Anything past them is refused before it is built."""
+"""Limits on the size of inputs. A larger input is refused before it fills the memory."""
 
 from dynvcg.errors import InputError
 
+MAX_FILE_BYTES = 512 * 2**20
+MAX_SHEET_ROWS = 2_000_000
 MAX_DEPTH = 32  # of tables and lists inside each other
 MAX_STATES = 5_000
 MAX_ACTIONS = 20_000
@@ -10,7 +12,7 @@ MAX_ITEMS = 200
 MAX_UNITS = 1_000  # of one item
 MAX_ENTRIES = 30_000_000  # of the kernel and the reward tables together: 240 MB a copy
 MAX_ROUNDS = 10**15
-MAX_DELAY = 10**9
+MAX_DELAY = 10**9  # rounds
 MAX_VALUE = 1e100  # sums and squares of values stay finite
 
 

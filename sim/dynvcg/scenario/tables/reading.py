@@ -14,8 +14,8 @@ import numpy as np
 
 from dynvcg.errors import InputError, did_you_mean
 from dynvcg.input_files import read_bytes
+from dynvcg.limits import MAX_VALUE
 from dynvcg.model.market import Bools, Floats
-from dynvcg.scenario.limits import MAX_VALUE
 
 ROW_TOLERANCE = 0.0101  # lets 0.33 pass three times
 
@@ -108,8 +108,7 @@ def as_probabilities(table: Floats, axes: Sequence[Axis], key: str) -> Floats:
 
 def pack(table: Floats) -> dict[str, Any]:
     """A large table in a form that TOML reads quickly."""
-    data = base64.b64encode(table.astype("<f8").tobytes()).decode()
-    return {"shape": list(table.shape), "base64": data}
+    return {"shape": list(table.shape), "base64": base64.b64encode(table.astype("<f8").tobytes())}
 
 
 def unpacked(written: Any, folder: Path, key: str) -> Any:

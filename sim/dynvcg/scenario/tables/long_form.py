@@ -10,7 +10,7 @@ import numpy as np
 from dynvcg.errors import InputError, did_you_mean
 from dynvcg.model.market import Floats
 from dynvcg.scenario.schema import is_name
-from dynvcg.scenario.tables import Axis
+from dynvcg.scenario.tables.reading import Axis
 
 if TYPE_CHECKING:
     from dynvcg.sheets.sheet import Cells, Sheet

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from dynvcg.errors import InputError
+from dynvcg.limits import check_size
 from dynvcg.model.market import Auction, Floats, Ints, Model
 from dynvcg.model.possible import Possible
-from dynvcg.scenario.limits import check_size
-from dynvcg.scenario.long_form import LongTable
 from dynvcg.scenario.roster import Roster
 from dynvcg.scenario.schema import Document, MarketSection
-from dynvcg.scenario.tables import (
+from dynvcg.scenario.tables.long_form import LongTable
+from dynvcg.scenario.tables.reading import (
     Axis,
     as_probabilities,
     first,

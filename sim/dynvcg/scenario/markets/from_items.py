@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from dynvcg.errors import InputError, did_you_mean
+from dynvcg.limits import MAX_ACTIONS, check_size
 from dynvcg.model.allocations import Bundle, allocations, bundle_name, count_allocations
 from dynvcg.model.market import Auction, Floats, Ints, Model
-from dynvcg.scenario.limits import MAX_ACTIONS, check_size
+from dynvcg.scenario.markets.valuations import Menu, read_menu, too_many
 from dynvcg.scenario.roster import Roster
 from dynvcg.scenario.schema import Document
-from dynvcg.scenario.tables import Axis, read_by_state, read_probabilities
-from dynvcg.scenario.valuations import Menu, read_menu, too_many
+from dynvcg.scenario.tables.reading import Axis, read_by_state, read_probabilities
 
 _KEY = "market.transitions"
 _RULES = ("unsold", "sold", "sold_to", "by_units_sold")

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from dynvcg.errors import InputError
+from dynvcg.limits import MAX_ACTIONS, check_size
 from dynvcg.model.allocations import Bundle, bundle_name, bundles_within
 from dynvcg.model.market import Floats
-from dynvcg.scenario.limits import MAX_ACTIONS, check_size
 from dynvcg.scenario.roster import Group
-from dynvcg.scenario.tables import Axis, first, read_by_state
+from dynvcg.scenario.tables.reading import Axis, first, read_by_state
 
 
 class Menu(NamedTuple):

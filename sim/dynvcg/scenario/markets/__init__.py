@@ -1,0 +1,1 @@
+"""One module for each way to describe a market. `building` chooses among them."""

@@ -1,0 +1,1 @@
+"""Read and check the tables of numbers in a scenario, whatever form they are written in."""
