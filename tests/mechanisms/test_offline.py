@@ -90,7 +90,7 @@ def test_a_harmful_externality_leaves_a_truthful_bidder_worse_off():
 
 def test_a_gain_that_depends_on_the_start_is_refused_by_state():
     apart = np.eye(2)[:, None]
-    with pytest.raises(InputError, match=r"start state.* 2 a round from 's1' but 1 a .*'s0'"):
+    with pytest.raises(InputError, match=r"start state.* 2 per round from 's1' but 1 per .*'s0'"):
         solve(market(apart, [[1], [2]]))
     with pytest.raises(InputError, match="without 'b0' depends on the start"):
         solve(market(apart, [[1], [0]], [[0], [1]]))

@@ -13,7 +13,8 @@ from dynvcg.plugins.base import Choice
 from dynvcg.protocol.network import Network
 from dynvcg.scenario.checks import check_learnable, check_runnable
 from dynvcg.scenario.dumping import dumps, dumps_as_written
-from dynvcg.scenario.loading import TEMPLATE, bundled, load, parse_overrides
+from dynvcg.scenario.loading import TEMPLATE, bundled, load
+from dynvcg.scenario.overrides import parse_overrides
 
 TABLES = """
 [market]

@@ -36,7 +36,7 @@ Json = Annotated[bool, Option("--json", help="Print JSON alone.")]
 
 def overrides(settings: list[str] | None, **options: object) -> dict[str, Any]:
     """`--set` values, and then the options that stand for scenario keys."""
-    from dynvcg.scenario.loading import parse_overrides
+    from dynvcg.scenario.overrides import parse_overrides
 
     given = [f"{key}={value}" for key, value in options.items() if value is not None]
     return dict(parse_overrides([*(settings or ()), *given]))

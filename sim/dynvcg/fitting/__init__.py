@@ -1,1 +1,1 @@
-"""From a price history to a scenario."""
+"""Estimate a scenario from a price history."""

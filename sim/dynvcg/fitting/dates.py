@@ -142,7 +142,7 @@ def _day_readings(cells: Cells) -> list[Dates]:
 
 
 def _filled(dates: Dates, text: Cells, formats: tuple[str, ...]) -> Dates:
-    """Each missing date is read from its text, with the first format that fits."""
+    """`dates`, with each missing one read from its text by the first format that fits."""
     for date_format in formats:
         text = text[dates[text.index].isna()]
         dates = dates.fillna(pd.to_datetime(text, format=date_format, errors="coerce"))

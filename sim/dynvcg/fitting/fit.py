@@ -114,7 +114,7 @@ def fit(
         "Read": history.notes,
         "Estimated": estimated,
         "Assumed": _assumptions(means, bidders, lots, supply),
-        "Take care": _cautions(names, counts, states, spikes),
+        "Warnings": _cautions(names, counts, states, spikes),
     }
     account = "\n".join(_paragraph(title, lines) for title, lines in parts.items() if lines)
     text = textwrap.indent(account, "# ") + "\n" + _toml(names, kernel, means, bidders, rounds)

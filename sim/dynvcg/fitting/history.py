@@ -14,7 +14,7 @@ from dynvcg.fitting.times import date_columns, read_times
 from dynvcg.limits import MAX_VALUE
 from dynvcg.model.market import Floats
 from dynvcg.sheets.reading import HOUR_SUFFIX, read_sheet
-from dynvcg.sheets.sheet import NO_VALUE, Flags, Numbers, Sheet, folded
+from dynvcg.sheets.sheet import NO_VALUE, Flags, Numbers, Sheet, name_key
 from dynvcg.wording import counted, listed
 
 _ORDERINGS: dict[str, Callable[..., Flags]] = {"<": lt, "<=": le, ">": gt, ">=": ge}
@@ -87,7 +87,9 @@ def read_history(
 
 def _hour_columns(sheet: Sheet, price: str) -> list[str]:
     """The columns "Hour 1", "Hour 2"..., if `price` is "Hour" and no column has that name."""
-    numbered = (name for name in sheet.header if HOUR_SUFFIX.sub("", folded(name)) == folded(price))
+    numbered = (
+        name for name in sheet.header if HOUR_SUFFIX.sub("", name_key(name)) == name_key(price)
+    )
     return [] if sheet.has(price) else list(numbered)
 
 

@@ -1,4 +1,4 @@
-"""Find the columns that say when each price held, and give every row its place in time."""
+"""Find the columns of dates and times, and read when each row was observed."""
 
 import re
 from functools import reduce
@@ -6,10 +6,10 @@ from functools import reduce
 import pandas as pd
 
 from dynvcg.fitting.dates import counts_steps, is_date, is_sorted, read_clocks, read_dates
-from dynvcg.sheets.sheet import Cells, Sheet, folded
+from dynvcg.sheets.sheet import Cells, Sheet, name_key
 
 _DATE_WORD = r"(?i)(\b|_)(date(time)?|datum|fecha|timestamp)(\b|_)"
-# These match a column's whole name, once it is folded.
+# These match a column's whole name, in the form that `name_key` gives.
 _DATE_PARTS = ("year|jahr|año|ano|anno", "month|monat|mes|mese", "day|tag|día|dia|giorno")
 _STEP = "day|time|period|week|month|year|step|round|t"
 _HOUR = (
@@ -26,9 +26,9 @@ _DAY, _HOUR_LENGTH = pd.Timedelta(days=1), pd.Timedelta(hours=1)
 def date_columns(sheet: Sheet, measured: list[str]) -> list[str]:
     """A column of dates; or else year, month and day; or else a column of step numbers."""
     middle = sheet.rows.iloc[len(sheet.rows) // 2]
-    middle = middle[[folded(name) not in map(folded, measured) for name in middle.index]]
+    middle = middle[[name_key(name) not in map(name_key, measured) for name in middle.index]]
     named = [name for name in middle.index if re.search(_DATE_WORD, name)]
-    named.sort(key=lambda name: folded(name) != "date")
+    named.sort(key=lambda name: name_key(name) != "date")
     dated = list(middle.index[is_date(middle.reset_index(drop=True))])
     if found := named + dated:
         # A second column is better if it splits the dates of the first, as hours split days.
@@ -55,7 +55,7 @@ def read_times(
     times = times.assign(day=moment.dt.normalize(), clock=moment - moment.dt.normalize())
     if counts_steps(first):
         times = times.assign(day=day, clock=pd.Timedelta(0))
-    names = [name for name in sheet.header if folded(name) not in map(folded, dates)]
+    names = [name for name in sheet.header if name_key(name) not in map(name_key, dates)]
     if time is None and moment.nunique() == times.day.nunique() < len(times):
         time = _time_column(sheet, names, times)
     if time is not None:
@@ -76,11 +76,11 @@ def read_times(
 
 
 def _called(pattern: str, names: list[str]) -> list[str]:
-    return [name for name in names if re.fullmatch(pattern, folded(name))]
+    return [name for name in names if re.fullmatch(pattern, name_key(name))]
 
 
 def _time_column(sheet: Sheet, names: list[str], times: pd.DataFrame) -> str | None:
-    """Of the columns that hold times of day, the first that tells the most rows apart."""
+    """Of the columns that hold times of day, the one with the most distinct times within a day."""
     middle: Cells = sheet.rows.iloc[len(times) // 2].loc[lambda row: row.index.isin(names)]
     middle = middle[read_clocks(middle).clock.notna().to_numpy()]
     found = _called(_HOUR, list(middle.index)) + list(middle.index[middle.str.contains(":| - ")])

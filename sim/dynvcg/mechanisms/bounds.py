@@ -22,13 +22,13 @@ class Bounds(Pluggable, ABC):
     def transitions(
         self, constants: Constants, episode: int, means: Floats, counts: Floats
     ) -> tuple[Floats, Floats]:
-        """Around the frequencies [S, A, S] seen in `counts` [S, A, 1] visits."""
+        """Intervals around the frequencies [S, A, S] seen in `counts` [S, A, 1] visits."""
 
     @abstractmethod
     def rewards(
         self, constants: Constants, episode: int, means: Floats, counts: Floats
     ) -> tuple[Floats, Floats]:
-        """Around the means [n, S, A] of `counts` [n, S, A] bids."""
+        """Intervals around the means [n, S, A] of `counts` [n, S, A] bids."""
 
 
 @dataclass(frozen=True)
@@ -94,14 +94,14 @@ def _kl_intervals(means: Floats, counts: Floats, level: float) -> tuple[Floats, 
 
 @compiled
 def _kl_upper(mean: float, budget: float) -> float:
-    """The largest μ with KL(mean, μ) ≤ budget. Newton's steps approach it from the safe side."""
+    """The largest μ with KL(mean, μ) ≤ budget. Newton's method approaches it from above."""
     if mean <= 0:
         return float(-np.expm1(-budget))
     if mean >= 1:
         return 1.0
     rest = 1 - mean
     entropy = -mean * np.log(mean) - rest * np.log(rest)
-    mu: float = min(  # three bounds that follow from simpler minorants of KL
+    mu: float = min(  # three upper bounds on μ, from simpler lower bounds on KL
         mean + budget + np.sqrt(budget * (budget + 2 * mean)),
         mean + np.sqrt(2 * budget * rest),
         1 - np.exp(-(budget + entropy) / rest),

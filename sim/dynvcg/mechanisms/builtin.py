@@ -33,7 +33,7 @@ class OfflineVcg(Mechanism):
 
     name = "offline-vcg"
     offline = True
-    epsilon: Fraction = 0.05  # being exact, it meets any ε
+    epsilon: Fraction = 0.05  # has no effect, because the solution is exact
     episode_scale: Positive = 1.0  # episodes serve only to record the run
 
     def promises(self) -> Promises:
@@ -61,7 +61,7 @@ class OfflineVcg(Mechanism):
 
 @dataclass
 class PayAsBid(IhmdpVcg):
-    """IHMDP-VCG, but each bidder pays her own mean bids. Shading pays, so it is a control."""
+    """IHMDP-VCG, but each bidder pays her own mean bids. It is not truthful."""
 
     name = "pay-as-bid"
     price: PriceRule = OwnBid()
@@ -72,7 +72,7 @@ class PayAsBid(IhmdpVcg):
 
 @dataclass
 class FastVcg(IhmdpVcg):
-    """The parts that learn in the fewest rounds."""
+    """IHMDP-VCG with the schedule, bounds, floor and price rule that learn fastest."""
 
     name = "fast-vcg"
     schedule: Schedule = Geometric()
@@ -87,9 +87,10 @@ class FastVcg(IhmdpVcg):
 
 @dataclass
 class MyopicVcg(FastVcg):
-    """Plans as if the market reset every `horizon` rounds on average, to a state as seen so far.
+    """fast-vcg, but it plans as if the market were reset every `horizon` rounds on average.
 
-    With a horizon of 1 no allocation seems to affect the future: each state is a bandit.
+    The state after a reset is drawn from the frequencies seen so far. With a horizon of 1, the
+    mechanism ignores how allocations affect the future.
     """
 
     name = "myopic-vcg"
@@ -100,7 +101,7 @@ class MyopicVcg(FastVcg):
 
     def believe(self, evidence: Evidence) -> Beliefs:
         beliefs = super().believe(evidence)
-        met = beliefs.visits.sum(axis=1) + 1.0
-        reset = met / met.sum()
+        state_visits = beliefs.visits.sum(axis=1) + 1.0
+        reset = state_visits / state_visits.sum()
         kernel = Estimate(*(reset + (1 - 1 / self.horizon) * (p - reset) for p in beliefs.kernel))
         return replace(beliefs, kernel=kernel)

@@ -21,7 +21,7 @@ class Constants:
     bidders: int  # n
     alpha: float  # α: no transition is less likely than this
     delta: float  # δ: the least share of rounds for each state and allocation
-    zeta: float  # ζ: the chance that a confidence set may miss
+    zeta: float  # ζ: the probability that a confidence set misses the truth
     episode_scale: float
 
     @property
@@ -38,7 +38,7 @@ class Constants:
         zeta: float,
         episode_scale: float,
     ) -> "Constants":
-        """Fill in α and δ, and refuse those that no market of this size could meet."""
+        """Compute α and δ if they are None, and raise InputError if either is too large."""
         states, actions = view.auction.shape
         if view.alpha <= 0:
             raise InputError(

@@ -1,4 +1,4 @@
-"""A check that only the driver can make, as it needs the true kernel."""
+"""Check a user's δ against the true kernel, which the mechanism itself is not told."""
 
 import numpy as np
 
@@ -14,13 +14,14 @@ def check_delta(mechanism: Mechanism, model: Model) -> None:
     if not isinstance(mechanism, IhmdpVcg) or mechanism.delta is None:
         return
     states, actions = model.auction.shape
-    delta, safe = mechanism.floor.delta(mechanism.constants, 0), model.alpha / actions
-    if delta <= safe:
+    delta, always_feasible = mechanism.floor.delta(mechanism.constants, 0), model.alpha / actions
+    if delta <= always_feasible:
         return
-    anything = np.zeros((1, states, actions))
-    met = Planner(1, states).solve(model.kernel, model.kernel, anything, delta).delta
-    if met < delta:
+    no_objective = np.zeros((1, states, actions))
+    feasible = Planner(1, states).solve(model.kernel, model.kernel, no_objective, delta).delta
+    if feasible < delta:
         raise InputError(
             f"mechanism.delta = {mechanism.delta:g} is infeasible: no policy gives every state and "
-            f"allocation of this market that share of the rounds. {max(met, safe):.6g} is feasible"
+            f"allocation of this market that share of the rounds. "
+            f"{max(feasible, always_feasible):.6g} is feasible"
         )

@@ -1,4 +1,4 @@
-"""How much a mechanism explores, whatever it believes."""
+"""Exploration floors: how often, at least, a learning mechanism tries each allocation."""
 
 from dataclasses import dataclass
 from typing import ClassVar
@@ -52,10 +52,10 @@ class Falling(Floor):
 
 @dataclass(frozen=True)
 class PerState(Floor):
-    """In a state met N times, allocate at random with chance `scale` / N^(1/3).
+    """In a state visited N times, allocate at random with probability `scale` / N^(1/3).
 
-    Unlike δ, this is feasible however rare a state is. The plans without a bidder explore alike,
-    and bids have no say in it, so exploring costs a loser nothing and can't be steered.
+    Unlike δ, this is feasible however rare a state is. The plans without a bidder explore in
+    the same way, so a losing bidder pays nothing for exploration. Bids don't affect it.
     """
 
     name = "per-state"
@@ -63,7 +63,7 @@ class PerState(Floor):
     power: Fraction = 1 / 3
 
     def explore(self, policies: Floats, visits: Ints) -> Floats:
-        met = 1.0 + visits.sum(axis=1, keepdims=True)
-        chance = np.minimum(1.0, self.scale / met**self.power)
+        state_visits = 1.0 + visits.sum(axis=1, keepdims=True)
+        chance = np.minimum(1.0, self.scale / state_visits**self.power)
         mixed: Floats = (1 - chance) * policies + chance / visits.shape[1]
         return mixed

@@ -35,9 +35,9 @@ class IhmdpVcg(Mechanism):
     """The poster's algorithm."""
 
     name = "ihmdp-vcg"
-    epsilon: Fraction = 0.05  # ε: the share of the welfare's span that exploring may cost
+    epsilon: Fraction = 0.05  # ε: exploring may cost this share of the range of welfare
     episode_scale: Positive = 1.0  # multiplies the stationary phase
-    zeta: Risk = 0.05
+    zeta: Risk = 0.05  # ζ: the probability that a confidence set misses the truth
     alpha: Fraction | None = None  # by default the market's smallest transition probability
     delta: Fraction | None = None  # by default ε α / A
     schedule: Schedule = PosterSchedule()
@@ -69,7 +69,7 @@ class IhmdpVcg(Mechanism):
         return self.schedule.phases(self.constants, episode, start)
 
     def first_terms(self, disclosure: Disclosure | None) -> Terms:
-        """Allocate at random, for nothing."""
+        """Allocate uniformly at random, and charge nothing."""
         c = self.constants
         notes = _notes(self.learner.prior(), self.floor.delta(c, 0), fallbacks=0)
         possible = self.learner.possible.mask
@@ -79,11 +79,12 @@ class IhmdpVcg(Mechanism):
         # Confidence sets: 𝒫 for the kernel, and lower and upper bounds ř, r̂ for the rewards.
         beliefs = self.believe(evidence)
 
-        # Policy: over the shrunk polytope Δ_δ(𝒫), q̂ maximises ⟨q, R̂⟩, and q̂_−i does ⟨q, R̂_−i⟩.
+        # Policy: over the shrunk polytope Δ_δ(𝒫), q̂ maximises ⟨q, R̂⟩ and q̂_−i ⟨q, R̂_−i⟩.
         box = beliefs.kernel.narrowed(self.optimism)
-        hopes = welfare_tables(beliefs.seller_rewards, beliefs.rewards.narrowed(self.optimism).high)
+        upper_rewards = beliefs.rewards.narrowed(self.optimism).high
+        optimistic_welfare = welfare_tables(beliefs.seller_rewards, upper_rewards)
         delta = self.floor.delta(self.constants, evidence.rounds)
-        best = self.planner.solve(box.low, box.high, hopes, delta)
+        best = self.planner.solve(box.low, box.high, optimistic_welfare, delta)
         policies = self.floor.explore(induced_policy(best.occupancies), beliefs.visits)
 
         # Prices: p_i = ⟨q̂_−i, R̂_−i⟩ − ⟨q̂, Ř_−i⟩, under the poster's rule.
@@ -92,7 +93,7 @@ class IhmdpVcg(Mechanism):
         return Terms(policy, prices, _notes(beliefs, best.delta, best.fallbacks))
 
     def believe(self, evidence: Evidence) -> Beliefs:
-        """The market to plan for."""
+        """The confidence sets to plan with, after adding the evidence."""
         return self.learner.update(evidence)
 
 

@@ -1,4 +1,4 @@
-"""From the seller's counts to her confidence sets."""
+"""Estimate the kernel and the mean bids, with confidence intervals, from the seller's counts."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -14,6 +14,8 @@ from dynvcg.model.possible import Possible
 
 
 class Estimate(NamedTuple):
+    """A point estimate and its confidence interval, for each entry of a table."""
+
     low: Floats
     point: Floats
     high: Floats
@@ -25,7 +27,7 @@ class Estimate(NamedTuple):
         return float(widths.sum()) / max(1, int(np.count_nonzero(widths)))
 
     def narrowed(self, share: float) -> "Estimate":
-        """With each bound only `share` as far from the point estimate."""
+        """A copy with each bound's distance from the point estimate multiplied by `share`."""
         if share == 1:
             return self
         centre = (1 - share) * self.point
@@ -73,7 +75,7 @@ class Learner:
         seen = evidence.transitions / np.maximum(counts, 1)
         low, high = self._bounds.transitions(self._constants, evidence.episode, seen, counts)
         restarts = _intersect(self._low, self._high, low, high)
-        # One imagined visit, spread evenly, keeps every state within reach.
+        # A pseudo-count of one visit, spread evenly, keeps every probability above 0.
         point = (evidence.transitions + 1 / self._constants.states) / (counts + 1)
         box = Estimate(*map(self.possible.fill_kernel, (self._low, point, self._high)))
         rewards = Estimate(*map(self.possible.fill_rewards, self._rewards(evidence)))
@@ -89,14 +91,17 @@ class Learner:
         unit = (means - least) / span
         low, high = self._bounds.rewards(self._constants, evidence.episode, unit, counts)
         low, high = least + span * np.maximum(low, 0), least + span * np.minimum(high, 1)
-        if pools is not None:  # she who gets nothing values nothing
+        if pools is not None:  # receiving nothing has the value 0
             low, means, high = (np.where(pools, table, 0.0) for table in (low, means, high))
         return Estimate(low, means, high)
 
 
 @compiled
 def _intersect(low: Floats, high: Floats, new_low: Floats, new_high: Floats) -> int:
-    """Narrow the box in place. A row left with no distribution restarts from its new interval."""
+    """Intersect the intervals with the new ones in place, and return the number of restarts.
+
+    A row restarts from its new intervals if no distribution fits the intersection.
+    """
     restarts = 0
     for s, a in np.ndindex(low.shape[:2]):
         crossed, least, most = False, 0.0, 0.0

@@ -1,7 +1,7 @@
 """Offline dynamic VCG: the mechanism for a market whose kernel and values are known.
 
 q* maximises ⟨q, R⟩ and q*_−i maximises ⟨q, R_−i⟩ over Δ(P)
-π* is the policy that q* induces, and bidder i pays p_i = ⟨q*_−i − q*, R_−i⟩ a round
+π* is the policy that q* induces, and bidder i pays p_i = ⟨q*_−i − q*, R_−i⟩ per round
 """
 
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ _TOO_SLOW = (
 
 @dataclass(frozen=True, eq=False)
 class Solution:
-    """The mechanism, and what it gives a round in the long run."""
+    """Offline VCG's policy and prices, and their long-run averages per round."""
 
     auction: Auction
     welfare: float
@@ -55,7 +55,7 @@ def welfare_tables(seller_rewards: Floats, rewards: Floats) -> Floats:
 
 
 def solve(model: Model) -> Solution:
-    """Raises InputError if the best welfare depends on where the market starts."""
+    """Compute offline VCG. Raises InputError if the best welfare depends on the start state."""
     possible = Possible(model.seller_rewards)
     with np.errstate(over="ignore", invalid="ignore"):
         tables = possible.fill_rewards(welfare_tables(model.seller_rewards, model.rewards))
@@ -91,7 +91,7 @@ def solve(model: Model) -> Solution:
 
 
 def optimal_allocations(model: Model, solution: Solution) -> Bools:
-    """[S, A]: the allocations that are as good as offline VCG's choice, which is one of them."""
+    """[S, A]: True for offline VCG's allocations, and for any that are equally good."""
     possible = Possible(model.seller_rewards)
     welfare = possible.fill_rewards(model.seller_rewards + model.rewards.sum(axis=0))
     gains = advantages(model.kernel, welfare, solution.policy.argmax(axis=1))
@@ -110,7 +110,7 @@ def _require_one_gain(auction: Auction, gains: Floats, tolerance: float) -> None
         names = [
             repr(auction.states[s]) for s in np.flatnonzero(abs(gain - level) <= tolerance / 2)
         ]
-        return f"{level:.6g} a round from {', '.join(names[:10])}{', ...' * (len(names) > 10)}"
+        return f"{level:.6g} per round from {', '.join(names[:10])}{', ...' * (len(names) > 10)}"
 
     raise InputError(
         f"the best welfare{without} depends on the start state, so dynamic VCG is undefined: it is "

@@ -17,11 +17,13 @@ from dynvcg.plugins.base import Pluggable
 class Plans(NamedTuple):
     """Row 0 is the plan that will be played, and row i + 1 the plan without bidder i."""
 
-    occupancies: Floats  # [n + 1, S, A]: the LPs' solutions, each under its own hopeful kernel
+    occupancies: Floats  # [n + 1, S, A]: the LPs' solutions, each under its own optimistic kernel
     policies: Floats  # [n + 1, S, A]
 
 
 class PriceRule(Pluggable, ABC):
+    """Computes the prices of the next episode from the estimates and the plans."""
+
     kind = "price rule"
     homes = (__name__,)
     tends_to_vcg: ClassVar[bool] = False  # see `Promises`
@@ -40,7 +42,9 @@ class Externality(PriceRule):
     per_pair: bool = False  # subtract their value of each round's allocation, not its average
 
     def charge(self, beliefs: Beliefs, rho: Floats, absent: Floats, present: Floats) -> Floats:
-        """Value the plans without each bidder by one estimate, and the real plan by another."""
+        """Prices from two reward tables [n, S, A]. `absent` values the plans without each
+        bidder, and `present` values the plan that is played.
+        """
         without = _average(rho[1:], welfare_tables(beliefs.seller_rewards, absent)[1:])
         others = welfare_tables(beliefs.seller_rewards, present)[1:]
         if self.per_pair:
@@ -82,13 +86,13 @@ class PointPrice(Externality):
 
 @dataclass(frozen=True)
 class ShrunkPrice(Externality):
-    """`point`, less the winner's curse: the best of many rivals' noisy means is too high.
+    """`point`, with a correction because the highest of many noisy means is too high.
 
     A mean above the middle of its interval moves 1 − (`few` / n)² of the way down to it.
     """
 
     name = "shrunk"
-    few: NonNegative = 16.0  # up to this many bidders, it is `point`
+    few: NonNegative = 16.0  # with this many bidders or fewer, nothing is corrected
 
     def prices(self, beliefs: Beliefs, plans: Plans) -> Floats:
         low, means, high = beliefs.rewards

@@ -8,7 +8,7 @@ from dynvcg.mechanisms.base import Phases
 from dynvcg.mechanisms.constants import Constants, NonNegative, Positive
 from dynvcg.plugins.base import Pluggable
 
-_LONGEST = 2**60  # beyond any run, and within 64 bits
+_LONGEST = 2**60  # longer than any run, and fits in 64 bits
 
 
 class Schedule(Pluggable, ABC):
@@ -26,8 +26,8 @@ class PosterSchedule(Schedule):
 
     name = "poster"
     mixing: NonNegative = 1.0  # multiplies the mixing phase
-    least: Positive = 4.0  # the 4
-    power: NonNegative = 0.5  # of k
+    least: Positive = 4.0  # the 4 in max(4, √k)
+    power: NonNegative = 0.5  # the exponent of k
 
     def phases(self, constants: Constants, episode: int, start: int) -> Phases:
         c = constants

@@ -1,4 +1,4 @@
-"""How much is at stake in a market. Limits and tolerances are shares of it."""
+"""Measure a market's gains from trade. Limits and tolerances are given as shares of them."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""Every way to hand out items, given the bundles that each bidder would take.
+"""List every way to allocate items, given the bundles that each bidder would take.
 
 A bundle is a tuple with a number of units for each item.
 """
@@ -29,36 +29,36 @@ def bundles_within(caps: Bundle, most: int) -> Iterator[Bundle]:
 
 
 def count_allocations(
-    supply: Bundle, menus: Sequence[Sequence[Bundle]], limit: int
+    supply: Bundle, wanted: Sequence[Sequence[Bundle]], limit: int
 ) -> tuple[int, bool]:
     """The number of allocations, and whether it is exact or only a lower bound above `limit`."""
-    ways = Counter({supply: 1})  # by what is left
-    effort = 0
-    for menu in menus:
+    ways = Counter({supply: 1})  # counted by the units that remain
+    work = 0
+    for bundles in wanted:
         for left, count in list(ways.items()):
-            for bundle in menu:
+            for bundle in bundles:
                 if min(rest := tuple(map(sub, left, bundle))) >= 0:
                     ways[rest] += count
-            effort += len(menu) * (len(supply) + 5)
-            if effort > 6_000_000:
+            work += len(bundles) * (len(supply) + 5)
+            if work > 6_000_000:
                 if ways.total() > limit:
                     return ways.total(), False
-                effort = 0
+                work = 0
     return ways.total(), True
 
 
-def allocations(supply: Bundle, menus: Sequence[Sequence[Bundle]]) -> Ints:
-    """[n, A]: each bidder's bundle, from 1 in her menu or 0 for none. Action 0 sells nothing."""
+def allocations(supply: Bundle, wanted: Sequence[Sequence[Bundle]]) -> Ints:
+    """[n, A]: each bidder's bundle, from 1 in her list or 0 for none. Action 0 sells nothing."""
     left = np.array([supply])
     winners: list[tuple[tuple[int, int], ...]] = [()]
-    for bidder, menu in enumerate(menus):
+    for bidder, bundles in enumerate(wanted):
         rests = [left]
-        for number, bundle in enumerate(menu, 1):
+        for number, bundle in enumerate(bundles, 1):
             fits = np.flatnonzero((left >= bundle).all(axis=1))
             rests.append(left[fits] - bundle)
             winners += [(*winners[earlier], (bidder, number)) for earlier in fits]
         left = np.concatenate(rests)
-    table = np.zeros((len(menus), len(winners)), np.int32)
+    table = np.zeros((len(wanted), len(winners)), np.int32)
     for action, awards in enumerate(winners):
         for bidder, number in awards:
             table[bidder, action] = number

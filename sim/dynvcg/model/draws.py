@@ -29,11 +29,11 @@ def fill_uniform(key: int, start: int, out: Floats) -> None:
 
 
 class Rows(NamedTuple):
-    """Distributions, one a row, ready for inversion from 32 random bits."""
+    """One distribution per row, tabulated to turn 32 random bits into an outcome quickly."""
 
     limits: Ints  # by cell, `row * outcomes + outcome`: the cumulative probability, times 2^32
-    guide: Ints  # by row and leading bits: the first cell that those leave possible
-    bits: int  # how many of them
+    guide: Ints  # by row and leading bits: the first cell that can match
+    bits: int  # the number of leading bits
     outcomes: int
 
     @classmethod
@@ -90,7 +90,7 @@ def _walk(
     move_bits: int,
     states: int,
 ) -> int:
-    # Each round waits for the last, so the chain is kept to two loads and a few shifts.
+    # Each round depends on the one before, so speed needs few steps between two states.
     one, s = uint64(1), uint64(state)
     for j in range(len(pairs)):
         bits = _bits(key, start + j)

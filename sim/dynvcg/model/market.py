@@ -53,7 +53,7 @@ class Auction:
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """The whole truth about a market, which only the driver holds."""
+    """The true kernel and rewards. The seller and the bidders are each told only a part."""
 
     auction: Auction
     kernel: Floats  # [S, A, S]: P(s' | s, a); see `Possible` for the rows of impossible pairs

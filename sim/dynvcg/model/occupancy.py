@@ -1,7 +1,6 @@
-"""Occupancy measures: how often, in the long run, a policy meets each state and allocation.
+"""Occupancy measures: how often, in the long run, a policy visits each state and allocation.
 
-ρ is [S, A] and q is [S, A, S], with q(s, a, s') = ρ(s, a) P(s' | s, a). Policies, chains and
-measures may carry leading axes, to treat many at once.
+A measure ρ is [S, A]. Policies, chains and measures may have leading axes, to compute many at once.
 """
 
 import numpy as np
@@ -14,23 +13,27 @@ def occupancy(kernel: Floats, policy: Floats, start: int = 0) -> Floats:
     states, actions = kernel.shape[:2]
     by_state = policy.reshape(-1, states, actions).swapaxes(0, 1)
     chains = (by_state @ kernel).swapaxes(0, 1)
-    anchors = class_anchors(chains)
-    system = (np.eye(states) - chains + anchors).swapaxes(1, 2)
+    representatives = class_representatives(chains)
+    system = (np.eye(states) - chains + representatives).swapaxes(1, 2)
     # The chance of ending in each class, from each start.
-    ends = anchors[None] if anchors.ndim == 2 else np.linalg.solve(system.swapaxes(1, 2), anchors)
+    ends = (
+        representatives[None]
+        if representatives.ndim == 2
+        else np.linalg.solve(system.swapaxes(1, 2), representatives)
+    )
     shares: Floats = np.maximum(np.linalg.solve(system, ends[:, start, :, None]), 0.0)
     return shares.reshape(*policy.shape[:-1], 1) * policy
 
 
 def induced_policy(rho: Floats) -> Floats:
-    """π(a | s), uniform in the states that ρ never meets."""
+    """π(a | s), uniform in the states that ρ never visits."""
     total = rho.sum(axis=-1, keepdims=True)
     uniform = np.full(rho.shape, 1 / rho.shape[-1])
     policy: Floats = np.divide(rho, total, out=uniform, where=total > 0)
     return policy
 
 
-def class_anchors(chains: Floats) -> Floats:
+def class_representatives(chains: Floats) -> Floats:
     """K, with K[s, t] = 1 where s is recurrent and t is the first state of its class.
 
     For any chain P, I − P + K has an inverse Z, and the long-run average of P's powers is Z K Z.
@@ -47,5 +50,5 @@ def class_anchors(chains: Floats) -> Floats:
             break
         reach = further
     recurrent = (reach <= reach.swapaxes(-1, -2)).all(axis=-1, keepdims=True)
-    anchors: Floats = identity[reach.argmax(axis=-1)] * recurrent
-    return anchors
+    representatives: Floats = identity[reach.argmax(axis=-1)] * recurrent
+    return representatives

@@ -10,6 +10,8 @@ from dynvcg.model.market import Floats
 
 
 class Possible:
+    """Which allocations are possible in each state, and how to replace the others."""
+
     def __init__(self, seller_rewards: Floats) -> None:
         self.mask = seller_rewards > -np.inf  # [S, A]
         self.everything = bool(self.mask.all())
@@ -17,11 +19,11 @@ class Possible:
         self._originals = states, np.where(self.mask, actions, self.mask.argmax(axis=1)[:, None])
 
     def fill_kernel(self, kernel: Floats) -> Floats:
-        """A kernel [S, A, S] with the copies in place."""
+        """A kernel [S, A, S] in which impossible allocations are copies."""
         return kernel if self.everything else kernel[self._originals]
 
     def fill_rewards(self, rewards: Floats) -> Floats:
-        """Rewards [..., S, A] with the copies in place."""
+        """Rewards [..., S, A] in which impossible allocations are copies."""
         return rewards if self.everything else np.ascontiguousarray(rewards[..., *self._originals])
 
     def restrict(self, policy: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""Seeded random markets for one item: action 0 keeps it, and the others go round the bidders."""
+"""Random markets for one item: action 0 keeps it, and the others sell it to each bidder in turn."""
 
 from collections.abc import Callable
 
@@ -20,21 +20,21 @@ def _uniform(rng: np.random.Generator, states: int, n: int, winners: Ints) -> tu
 def _depletion(
     rng: np.random.Generator, states: int, n: int, winners: Ints
 ) -> tuple[Floats, Floats]:
-    """States are a ladder of quality. Keeping the item climbs it, and keen bidders wear it down."""
-    keenness = rng.uniform(0.5, 1, n)
-    values = np.outer(keenness, np.linspace(1, 0.15, states)) * rng.uniform(0.7, 1, (n, states))
-    wear = np.where(winners < 0, 0, keenness[winners] ** 2 * rng.uniform(0.6, 1, len(winners)))
+    """States are levels of quality. Keeping the item raises it, and high-value buyers lower it."""
+    strength = rng.uniform(0.5, 1, n)
+    values = np.outer(strength, np.linspace(1, 0.15, states)) * rng.uniform(0.7, 1, (n, states))
+    decline = np.where(winners < 0, 0, strength[winners] ** 2 * rng.uniform(0.6, 1, len(winners)))
     kernel = np.zeros((states, len(winners), states))
     for state in range(states):
-        kernel[state, :, min(state + 1, states - 1)] += wear
-        kernel[state, :, max(state - 1, 0)] += 1 - wear
+        kernel[state, :, min(state + 1, states - 1)] += decline
+        kernel[state, :, max(state - 1, 0)] += 1 - decline
     return kernel, values
 
 
 def _contested(
     rng: np.random.Generator, states: int, n: int, winners: Ints
 ) -> tuple[Floats, Floats]:
-    """Sticky states with a common value each, so that bidders differ by little."""
+    """States change slowly, and bidders' values in each state are close together."""
     values = rng.uniform(0.2, 0.8, states) + rng.uniform(-0.1, 0.1, (n, states))
     moves = rng.dirichlet(np.full(states, 0.3), (states, len(winners)))
     return 0.6 * np.eye(states)[:, None] + 0.4 * moves, values
@@ -62,8 +62,6 @@ def random_model(
     """
     if family not in FAMILIES:
         raise InputError(f"unknown family {family!r}: {did_you_mean(family, FAMILIES)}")
-    if min(states, actions, bidders) < 1:
-        raise InputError("a market needs at least one state, one action and one bidder")
     if not 0 <= alpha * states <= 1:
         raise InputError(f"alpha = {alpha:g} must lie between 0 and 1/states = {1 / states:.4g}")
     winners = np.concatenate([[-1], np.arange(actions - 1) % bidders])
@@ -81,6 +79,6 @@ def random_model(
 
 
 def action_names(bidders: tuple[str, ...], actions: int) -> tuple[str, ...]:
-    """`keep`, then `to-NAME` for each bidder in turn, numbered from the second lap on."""
+    """`keep`, then `to-NAME` for each bidder in turn, numbered from a bidder's second action on."""
     turns = (divmod(action, len(bidders)) for action in range(actions - 1))
-    return ("keep", *(f"to-{bidders[i]}" + (f" ({lap + 1})" if lap else "") for lap, i in turns))
+    return ("keep", *(f"to-{bidders[i]}" + (f" ({k + 1})" if k else "") for k, i in turns))

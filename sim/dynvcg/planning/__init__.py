@@ -1,1 +1,1 @@
-"""The linear programme over occupancy measures."""
+"""Find the policy with the highest long-run average reward."""

@@ -1,9 +1,12 @@
-"""The occupancy LP over a box of kernels, by policy iteration on its dual, with a certificate.
+"""Find the best occupancy measure when each transition probability lies in an interval.
 
     maximise ⟨ρ, R⟩ over q ≥ 0 with Σq = 1, flow conserved, low·ρ ≤ q ≤ high·ρ and ρ ≥ δ
 
-1. For a bias h, the best row of the box starts at `low` and hands the spare mass to next states
-   in falling order of h. One sort serves every row.
+The intervals [low, high] form a box of kernels. The method is policy iteration on the dual of
+this LP. An answer is *certified* if step 5 proves it optimal.
+
+1. For a bias h, the best row of the box starts at `low` and gives the remaining probability to
+   next states in falling order of h. One sort serves every row.
 2. Policy iteration, ignoring δ, finds h and g with max_a Q(s, a) = g + h(s), Q = R + row·h.
 3. Every feasible q then has ⟨q, R⟩ ≤ g − δ Σ (g + h(s) − Q(s, a)).
 4. Put δ on every pair and an extra x(s) on each state's best action. Conserving flow under the
@@ -21,7 +24,7 @@ from dynvcg.model.market import Bools, Floats, Ints
 
 _TOLERANCE = 1e-11  # as a share of the largest reward
 _MAX_STEPS = 100
-_LANES = 128  # rows are worked on side by side, in blocks of at most this many
+_LANES = 128  # the most rows in a block, which the processor computes with vector instructions
 _GROUP = 16  # objectives that share each block while it is in the cache
 
 
@@ -29,8 +32,8 @@ class _Box(NamedTuple):
     low: Floats  # [pairs, S]
     high: Floats  # [pairs, S]
     base: Floats  # [blocks, S, lanes]: low again
-    room: Floats  # [blocks, S, lanes]: high − low
-    spare: Floats  # [blocks × lanes]: 1 − Σ low
+    width: Floats  # [blocks, S, lanes]: high − low
+    remaining: Floats  # [blocks × lanes]: 1 − Σ low
 
 
 def solve_all(
@@ -53,7 +56,7 @@ def _iterate(
     for first in range(0, len(rewards), _GROUP):
         active = np.arange(first, min(first + _GROUP, len(rewards)))
         for _ in range(_MAX_STEPS):
-            orders, values, inflows = _look_ahead(box, biases, active)
+            orders, values, inflows = _best_rows(box, biases, active)
             unfinished = 0
             for k, j in enumerate(active):
                 settled = _choose(rewards[j], values[k], biases[j], best)
@@ -73,23 +76,23 @@ def _box(low: Floats, high: Floats) -> _Box:
     pairs, states = low.shape
     blocks = -(-pairs // _LANES)
     lanes = -(-pairs // blocks)
-    base, room = np.zeros((blocks, states, lanes)), np.zeros((blocks, states, lanes))
-    spare = np.zeros(blocks * lanes)
+    base, width = np.zeros((blocks, states, lanes)), np.zeros((blocks, states, lanes))
+    remaining = np.zeros(blocks * lanes)
     for p in range(pairs):
         block, lane = divmod(p, lanes)
         taken = 0.0
         for t in range(states):
             base[block, t, lane] = low[p, t]
-            room[block, t, lane] = high[p, t] - low[p, t]
+            width[block, t, lane] = high[p, t] - low[p, t]
             taken += low[p, t]
-        spare[p] = max(0.0, 1 - taken)
-    return _Box(low, high, base, room, spare)
+        remaining[p] = max(0.0, 1 - taken)
+    return _Box(low, high, base, width, remaining)
 
 
 @compiled
-def _look_ahead(box: _Box, biases: Floats, active: Ints) -> tuple[Ints, Floats, Floats]:
+def _best_rows(box: _Box, biases: Floats, active: Ints) -> tuple[Ints, Floats, Floats]:
     """Step 1. For each active bias: its order, row·h by pair, and the rows summed by lane."""
-    base, room = box.base, box.room
+    base, width = box.base, box.width
     blocks, states, lanes = base.shape
     orders = np.empty((len(active), states), np.int64)
     for k, j in enumerate(active):
@@ -105,26 +108,26 @@ def _look_ahead(box: _Box, biases: Floats, active: Ints) -> tuple[Ints, Floats, 
     for block in range(blocks):
         for k, j in enumerate(active):
             for lane in range(lanes):
-                left[lane] = box.spare[block * lanes + lane]
+                left[lane] = box.remaining[block * lanes + lane]
             for t in orders[k]:
-                worth = biases[j, t]
+                bias = biases[j, t]
                 for lane in range(lanes):
-                    given = min(left[lane], room[block, t, lane])
+                    given = min(left[lane], width[block, t, lane])
                     left[lane] -= given
                     chance = base[block, t, lane] + given
-                    values[k, block, lane] += chance * worth
+                    values[k, block, lane] += chance * bias
                     inflows[k, t, lane] += chance
     return orders, values.reshape(len(active), blocks * lanes), inflows
 
 
 @compiled
 def _choose(rewards: Floats, values: Floats, bias: Floats, best: Ints) -> bool:
-    """Step 2. Fill in each state's best pair, the earliest if tied. True if h needs no change."""
+    """Step 2. Fill in each state's best pair, the earliest if tied. True if h has converged."""
     actions = len(rewards) // len(bias)
     scale = 0.0
     for p in range(len(rewards)):
         scale = max(scale, abs(rewards[p]), 1e-3 * abs(values[p]))
-    least, most = np.inf, -np.inf  # these bracket g
+    least, most = np.inf, -np.inf  # g lies between these
     for s in range(len(bias)):
         top = -np.inf
         for p in range(s * actions, (s + 1) * actions):
@@ -140,7 +143,7 @@ def _system(box: _Box, order: Ints, best: Ints) -> Floats:
     low, high = box.low, box.high
     system = np.empty((len(best), len(best)))
     for s, p in enumerate(best):
-        left = box.spare[p]
+        left = box.remaining[p]
         for t in order:
             given = min(left, high[p, t] - low[p, t])
             left -= given

@@ -1,6 +1,6 @@
-"""The occupancy LP over a box of kernels, written out for HiGHS.
+"""Solve the LP that `certified` describes with the general solver HiGHS, which is slower.
 
-The variables are ρ(s, a) ≥ δ and y(s, a, s') = q − low·ρ ≥ 0, the flow above the box's floor.
+The variables are ρ(s, a) ≥ δ and y(s, a, s') = q − low·ρ ≥ 0, the flow above its lower bound.
 """
 
 import highspy
@@ -19,18 +19,18 @@ class OccupancyLP:
     def __init__(self, low: Floats, high: Floats, delta: float) -> None:
         states, actions = low.shape[:2]
         pairs = states * actions
-        base, room = low.reshape(pairs, states), (high - low).ravel()
-        open_ = np.flatnonzero(room > 0)  # the other flows have no freedom
-        of_pair = sparse.eye_array(pairs, format="csr")[open_ // states]
-        into_state = sparse.eye_array(states, format="csr")[open_ % states]
+        base, width = low.reshape(pairs, states), (high - low).ravel()
+        free = np.flatnonzero(width > 0)  # the other flows are fixed at low·ρ
+        of_pair = sparse.eye_array(pairs, format="csr")[free // states]
+        into_state = sparse.eye_array(states, format="csr")[free % states]
         leaving = np.repeat(np.eye(states), actions, axis=1)
-        spare = np.clip(1 - base.sum(axis=1), 0, room.reshape(pairs, states).sum(axis=1))
+        remaining = np.clip(1 - base.sum(axis=1), 0, width.reshape(pairs, states).sum(axis=1))
         matrix = sparse.block_array(
             [
                 [np.ones((1, pairs)), None],  # Σρ = 1
                 [(base.T - leaving)[1:], into_state.T[1:]],  # flow; state 0's is implied
-                [sparse.diags_array(-spare), of_pair.T],  # q sums to ρ
-                [-of_pair * room[open_, None], sparse.eye_array(len(open_))],  # q ≤ high·ρ
+                [sparse.diags_array(-remaining), of_pair.T],  # q sums to ρ
+                [-of_pair * width[free, None], sparse.eye_array(len(free))],  # q ≤ high·ρ
             ],
             format="csc",
         )
@@ -38,9 +38,9 @@ class OccupancyLP:
         lp.num_row_, lp.num_col_ = matrix.shape
         lp.sense_ = highspy.ObjSense.kMaximize
         lp.col_cost_ = np.zeros(lp.num_col_)
-        lp.col_lower_ = np.repeat([delta, 0.0], [pairs, len(open_)])
+        lp.col_lower_ = np.repeat([delta, 0.0], [pairs, len(free)])
         lp.col_upper_ = np.full(lp.num_col_, np.inf)
-        lp.row_lower_ = np.repeat([1.0, 0.0, -np.inf], [1, states - 1 + pairs, len(open_)])
+        lp.row_lower_ = np.repeat([1.0, 0.0, -np.inf], [1, states - 1 + pairs, len(free)])
         lp.row_upper_ = np.repeat([1.0, 0.0], [1, lp.num_row_ - 1])
         lp.a_matrix_.start_ = matrix.indptr
         lp.a_matrix_.index_ = matrix.indices

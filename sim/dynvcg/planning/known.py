@@ -1,9 +1,9 @@
 """Maximise the long-run average of m reward tables under one known kernel, with NumPy alone.
 
 For any h, the best gain from every start lies between the least and greatest of
-max_a (R + P h) − h. Relative value iteration closes that bracket for all tables at once, with one
-matrix product a step. In small markets, and where it closes slowly or never (sticky, periodic or
-disconnected ones), Howard's multichain policy iteration does the job exactly.
+max_a (R + P h) − h. Relative value iteration narrows these bounds for all tables at once, with one
+matrix product per step. Howard's multichain policy iteration, which is exact, is used in small
+markets and where the bounds meet slowly or never (slowly mixing, periodic or disconnected ones).
 """
 
 from itertools import product
@@ -12,13 +12,13 @@ from typing import NamedTuple
 import numpy as np
 
 from dynvcg.model.market import Floats, Ints
-from dynvcg.model.occupancy import class_anchors, occupancy
+from dynvcg.model.occupancy import class_representatives, occupancy
 
 TOLERANCE = 1e-13  # as a share of the largest reward
 _BATCH = 2**21  # entries of the chains that are evaluated together
 _FEW_STATES = 30  # up to here, policy iteration alone is quicker
-_EASING = 1e-7
-_DUST = 1e-10  # a transition less likely than this counts as impossible
+_SMOOTHING = 1e-7
+_NEGLIGIBLE = 1e-10  # a transition less likely than this counts as impossible
 
 
 class Optimum(NamedTuple):
@@ -36,12 +36,14 @@ def optimise(kernel: Floats, objectives: Floats) -> Optimum:
     else:
         gains, actions, proven = np.empty(rewards.shape[:2]), rewards.argmax(axis=2), False
     if not proven:
-        kernel = _without_dust(kernel)
+        kernel = _without_negligible(kernel)
         size = max(1, _BATCH // len(kernel) ** 2)
-        # A poor policy can take astronomically long to leave a region, which no linear solver
-        # survives. So a good one is found first, with a rare uniform move added.
-        eased = [] if kernel.min() >= _EASING else [kernel + _EASING * (1 / len(kernel) - kernel)]
-        for version, first in product([*eased, kernel], range(0, len(rewards), size)):
+        # A poor policy can stay in some states for so long that its linear system is nearly
+        # singular. So a good policy is found first, on a slightly smoothed kernel.
+        kernels = [kernel]
+        if kernel.min() < _SMOOTHING:
+            kernels.insert(0, kernel + _SMOOTHING * (1 / len(kernel) - kernel))
+        for version, first in product(kernels, range(0, len(rewards), size)):
             part = slice(first, first + size)
             gains[part], actions[part] = _iterate_policies(version, rewards[part], actions[part])
     return Optimum(gains * scale, actions)
@@ -49,53 +51,53 @@ def optimise(kernel: Floats, objectives: Floats) -> Optimum:
 
 def state_shares(kernel: Floats, actions: Ints) -> Floats:
     """[S, 1]: the long-run share of each state under one action for each, from the first state."""
-    chain = _without_dust(kernel[np.arange(len(kernel)), actions, None])
+    chain = _without_negligible(kernel[np.arange(len(kernel)), actions, None])
     return occupancy(chain, np.ones((len(kernel), 1)))
 
 
 def advantages(kernel: Floats, rewards: Floats, actions: Ints) -> Floats:
-    """[S, A]: what is gained in all by playing an action once, in place of the policy's own."""
-    states, kernel = np.arange(len(kernel)), _without_dust(kernel)
+    """[S, A]: the total gain from playing an action once in place of the policy's action."""
+    states, kernel = np.arange(len(kernel)), _without_negligible(kernel)
     _, bias = _evaluate(kernel[None, states, actions], rewards[None, states, actions])
     values: Floats = rewards + kernel @ bias[0]
     return values - values[states, actions, None]
 
 
-def _without_dust(kernel: Floats) -> Floats:
-    if kernel.min() >= _DUST:
+def _without_negligible(kernel: Floats) -> Floats:
+    if kernel.min() >= _NEGLIGIBLE:
         return kernel
-    kept: Floats = np.where(kernel < _DUST, 0.0, kernel)
+    kept: Floats = np.where(kernel < _NEGLIGIBLE, 0.0, kernel)
     kept /= kept.sum(axis=2, keepdims=True)
     return kept
 
 
 def _iterate_values(kernel: Floats, rewards: Floats) -> tuple[Floats, Ints, bool]:
-    """The gains and actions, and whether they are proven."""
+    """The gains and actions, and whether they are proven optimal."""
     states, actions = kernel.shape[:2]
     rows, table = kernel.reshape(-1, states), rewards.reshape(len(rewards), -1)
     first = rewards.max(axis=2)
     values = (table + first @ rows.T).reshape(rewards.shape)
     bias = values.max(axis=2)
 
-    # Drop the actions that trail by more than `reach` in every table. None of them can catch up
-    # while the bias moves less than that from the first.
-    reach = 2 * np.ptp(bias - first, axis=1) + 10 * TOLERANCE
-    kept = np.flatnonzero((values >= (bias - reach[:, None])[..., None]).any(axis=0))
+    # Drop the actions that are worse than the best by more than `margin` in every table. None of
+    # them can become the best while the bias stays within `margin` of its first value.
+    margin = 2 * np.ptp(bias - first, axis=1) + 10 * TOLERANCE
+    kept = np.flatnonzero((values >= (bias - margin[:, None])[..., None]).any(axis=0))
     rows, table = rows[kept], table[:, kept]
     starts = np.searchsorted(kept, np.arange(states) * actions)
 
     width = np.inf
     for left in range(states // 2, -1, -1):  # policy iteration costs about this many steps
         bias -= bias[:, :1]
-        shortlist = table + bias @ rows.T
-        best = np.maximum.reduceat(shortlist, starts, axis=1)
+        kept_values = table + bias @ rows.T
+        best = np.maximum.reduceat(kept_values, starts, axis=1)
         rise, bias = best - bias, best
         width, before = np.ptp(rise, axis=1).max(), width
         if width <= TOLERANCE or width * min(1.0, width / before) ** left > TOLERANCE:
             break
     good = np.zeros((len(rewards), states * actions), bool)
-    good[:, kept] = shortlist >= best[:, kept // actions] - TOLERANCE
-    proven = width <= TOLERANCE and (np.ptp(bias - first, axis=1) < reach).all()
+    good[:, kept] = kept_values >= best[:, kept // actions] - TOLERANCE
+    proven = width <= TOLERANCE and (np.ptp(bias - first, axis=1) < margin).all()
     gains = rise.mean(axis=1, keepdims=True).repeat(states, axis=1)
     return gains, good.reshape(rewards.shape).argmax(axis=2), bool(proven)
 
@@ -106,12 +108,12 @@ def _iterate_policies(kernel: Floats, rewards: Floats, actions: Ints) -> Optimum
     columns = kernel.reshape(-1, len(kernel)).T
     tolerance, tried = TOLERANCE, set()
     while True:
-        if (policy := hash(actions.tobytes())) in tried:  # rounding has led in a circle
+        if (policy := hash(actions.tobytes())) in tried:  # rounding errors have caused a cycle
             tolerance *= 10
         tried.add(policy)
         gains, bias = _evaluate(kernel[states, actions], rewards[tables, states, actions])
         values = rewards + (bias @ columns).reshape(rewards.shape)
-        if np.ptp(gains, axis=1).any():  # reaching a better class comes before any bias
+        if np.ptp(gains, axis=1).any():  # compare gains first, and biases only among equal gains
             ahead = (gains @ columns).reshape(rewards.shape)
             values[ahead < ahead.max(axis=2, keepdims=True) - 10 * tolerance] = -np.inf
         slack = tolerance * (1 + np.abs(bias).max(axis=1))[:, None, None]
@@ -124,14 +126,14 @@ def _iterate_policies(kernel: Floats, rewards: Floats, actions: Ints) -> Optimum
 
 def _evaluate(chains: Floats, rewards: Floats) -> tuple[Floats, Floats]:
     """The gain and a bias of each [S, S] chain, by state."""
-    anchors = class_anchors(chains)
-    system = np.eye(chains.shape[-1]) - chains + anchors
+    representatives = class_representatives(chains)
+    system = np.eye(chains.shape[-1]) - chains + representatives
     bias = np.linalg.solve(system, rewards[..., None])
-    gains = anchors @ bias
-    if anchors.ndim == 3:
+    gains = representatives @ bias
+    if representatives.ndim == 3:
         # Transient states average the classes that they end in. Measuring from the best class
         # keeps a common gain exact.
-        recurrent = anchors.any(axis=2, keepdims=True)
+        recurrent = representatives.any(axis=2, keepdims=True)
         top = np.where(recurrent, gains, -np.inf).max(axis=1, keepdims=True)
         gains = top + np.linalg.solve(system, (gains - top) * recurrent)
         bias = np.linalg.solve(system, rewards[..., None] - gains)

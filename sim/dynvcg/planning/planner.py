@@ -1,4 +1,8 @@
-"""An episode's LPs: the certified method first, and HiGHS wherever that can't certify."""
+"""Solve an episode's linear programmes (LPs): maximise ⟨ρ, R⟩ for each of m reward tables R.
+
+ρ is an occupancy measure with ρ ≥ δ, of any kernel between `low` and `high`. The fast method in
+`certified` runs first. HiGHS solves each LP whose answer that method can't prove optimal.
+"""
 
 from typing import NamedTuple
 
@@ -15,13 +19,13 @@ class Optima(NamedTuple):
 
 
 class Planner:
-    """Solves m objectives over Δ_δ(box), each from its last bias. Pickling keeps those."""
+    """Keeps each objective's bias between episodes, as the start for the next solution."""
 
     def __init__(self, objectives: int, states: int) -> None:
         self.biases = np.zeros((objectives, states))
 
     def solve(self, low: Floats, high: Floats, objectives: Floats, delta: float) -> Optima:
-        """If no kernel between `low` and `high` can meet δ, it is halved until one can."""
+        """The best ρ for each of `objectives` [m, S, A]. δ is halved until it is feasible."""
         rho, certified = solve_all(low, high, objectives, delta, self.biases)
         if certified.all():
             return Optima(rho, delta, 0)

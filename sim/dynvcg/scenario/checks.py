@@ -1,10 +1,10 @@
-"""What a run needs of a scenario, beyond what `solve` does."""
+"""Checks that a scenario must pass before a run. `solve` does not need them."""
 
 from dynvcg.errors import InputError
 from dynvcg.model.market import Model
 from dynvcg.model.possible import Possible
 from dynvcg.scenario.scenario import Scenario
-from dynvcg.scenario.tables.reading import Axis, first, place_of
+from dynvcg.scenario.tables.reading import first, kernel_axes, place_of
 
 
 def check_runnable(scenario: Scenario) -> None:
@@ -17,10 +17,9 @@ def check_runnable(scenario: Scenario) -> None:
 
 def check_learnable(scenario: Scenario) -> None:
     """Refuse a kernel with zeros, which only an offline mechanism can use."""
-    auction, kernel = scenario.model.auction, scenario.model.kernel
-    if (zeros := (kernel == 0) & Possible(scenario.model.seller_rewards).mask[..., None]).any():
-        axes = [Axis("state", auction.states), Axis("action", auction.actions)]
-        axes.append(Axis("next state", auction.states))
+    model = scenario.model
+    if (zeros := (model.kernel == 0) & Possible(model.seller_rewards).mask[..., None]).any():
+        axes = kernel_axes(model.auction.states, model.auction.actions)
         raise InputError(
             f"{scenario.source}: {place_of('market.transitions', axes, first(zeros))}: "
             f"the probability is 0, but {scenario.mechanism.name} can learn only where every "
@@ -36,7 +35,7 @@ def check_range(model: Model) -> None:
     least, most = min(low, rewards.min()), max(high, rewards.max())
     if (least, most) != (low, high):
         bidder, *pair = index = first((rewards < low) | (rewards > high))
-        axes = [Axis("state", auction.states), Axis("action", auction.actions)]
+        axes = kernel_axes(auction.states, auction.actions)
         raise InputError(
             f"{place_of(f'bidders.{auction.bidders[bidder]}', axes, pair)}: the mean value "
             f"{rewards[index]:.12g} is outside value_range = [{low:g}, {high:g}]. "

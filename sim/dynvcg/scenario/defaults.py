@@ -10,7 +10,7 @@ from dynvcg.plugins.catalogue import built_ins
 
 @cache
 def current_defaults() -> dict[str, dict[str, dict[str, Any]]]:
-    """By kind, name and setting."""
+    """The defaults, keyed by kind (such as `mechanism`), then class name, then setting."""
     from dynvcg.mechanisms import base, bounds, floors, prices, schedules  # these load numba
     from dynvcg.strategies.base import Strategy
 
@@ -27,7 +27,7 @@ def current_defaults() -> dict[str, dict[str, dict[str, Any]]]:
 
 
 def _defaults(cls: type) -> dict[str, Any]:
-    """A part is given by its name, since it has an entry of its own."""
+    """A constructor's defaults. A default that is itself a built-in class appears by name."""
     return {
         key: parameter.default.name
         if isinstance(parameter.default, Pluggable)

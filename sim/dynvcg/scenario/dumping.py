@@ -76,7 +76,7 @@ def _include_tables(
 
 
 def _text(scenario: Scenario, parts: Mapping[str, Any]) -> str:
-    """`parts` has the market, the seller and the bidders."""
+    """The whole file. `parts` holds the keys of `market`, `seller`, `bidders` and `noise`."""
     model, value_range = scenario.model, scenario.model.auction.value_range
     packed = model.kernel.size + model.rewards.size > READABLE_ENTRIES
 
@@ -119,7 +119,7 @@ def _text(scenario: Scenario, parts: Mapping[str, Any]) -> str:
 
 
 def write_new(path: Path, text: str) -> Path:
-    """Write a scenario file, unless the path is taken."""
+    """Write a scenario file, unless the path exists."""
     path = path.expanduser()
     try:
         if not path.parent.exists():
@@ -149,7 +149,7 @@ def _portable(value: Any, folder: Path | None) -> Any:
     if isinstance(value, str) and folder and (found := re.fullmatch(r"(.+):([\w.]+)", value)):
         file = folder / os.path.expanduser(found[1].removesuffix(".py") + ".py")  # noqa: PTH111
         if found[1].endswith(".py") or os.path.isfile(file):  # noqa: PTH113  (these never raise)
-            return f"{os.path.abspath(file)}:{found[2]}"  # noqa: PTH100  (a link's folder counts)
+            return f"{os.path.abspath(file)}:{found[2]}"  # noqa: PTH100  (keeps symbolic links)
     if isinstance(value, str) and folder and value.lower().endswith((".csv", ".xlsx", ".npy")):
         file = folder / os.path.expanduser(value)  # noqa: PTH111
         return os.path.abspath(file) if os.path.isfile(file) else value  # noqa: PTH100, PTH113

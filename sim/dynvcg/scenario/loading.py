@@ -15,12 +15,10 @@ from dynvcg.limits import MAX_DEPTH
 from dynvcg.plugins.base import Choice
 from dynvcg.plugins.catalogue import Loader
 from dynvcg.scenario.markets.building import build_model
-from dynvcg.scenario.overrides import overridden, parse_overrides
+from dynvcg.scenario.overrides import overridden
 from dynvcg.scenario.roster import Roster
 from dynvcg.scenario.scenario import Scenario
 from dynvcg.scenario.schema import validate
-
-__all__ = ["TEMPLATE", "Source", "bundled", "load", "parse_overrides"]
 
 Source: TypeAlias = str | os.PathLike[str] | Mapping[str, Any] | Scenario
 TEMPLATE = Path(__file__).with_name("template.toml")
@@ -49,7 +47,7 @@ def load(source: Source, overrides: Mapping[str, Any] | None = None) -> Scenario
     if str(source) in bundled() and not path.is_file():
         name = str(source)
         return _build(_parse(bundled()[name]), overrides, name, name, Path.cwd())
-    if not os.path.exists(path):  # noqa: PTH110  (the same)
+    if not os.path.exists(path):  # noqa: PTH110  (never raises, unlike Path's)
         hint = did_you_mean(str(source), [*bundled(), *map(str, Path().glob("*.toml"))])
         raise InputError(f"there is no scenario file or bundled scenario {str(source)!r}: {hint}")
     return _build(_parse(path), overrides, path.stem, str(path), path.absolute().parent)
@@ -112,7 +110,7 @@ def _upgraded(document: dict[str, Any]) -> dict[str, Any]:
 
 
 def _plain(node: Any, depth: int = 0) -> Any:
-    """A copy made of dicts, lists, arrays and Python's own scalars. None stands for no key."""
+    """A copy made of dicts, lists, arrays and plain scalars. Keys set to None are dropped."""
     if depth > MAX_DEPTH:
         raise InputError(f"it is nested more than {MAX_DEPTH} levels deep")
     if isinstance(node, Mapping):

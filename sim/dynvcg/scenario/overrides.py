@@ -89,7 +89,7 @@ def _set(node: Any, path: list[str], value: Any, key: str = "") -> Any:
 
 
 def _set_bidders(entries: Any, path: list[str], value: Any) -> list[Any]:
-    """Bidders go by name, by number from 0, or all at once as `*`."""
+    """Set a key of the bidders that `path[0]` selects: a name, a number from 0, or `*` for all."""
     if not isinstance(entries, list) or not all(isinstance(entry, Mapping) for entry in entries):
         raise InputError("the scenario has no list of [[bidders]]")
     if path[0] == "*":
@@ -119,7 +119,7 @@ def _set_bidders(entries: Any, path: list[str], value: Any) -> list[Any]:
 
 
 def _set_group(entry: Mapping[str, Any], path: list[str], value: Any) -> Any:
-    """Set a key for a whole entry, members with their own setting included."""
+    """Set a key for a whole entry, also for members that have their own value of it."""
     members = entry.get("members")
     for name, own in members.items() if isinstance(members, Mapping) else ():
         if path and isinstance(own, Mapping) and path[0] in own:

@@ -1,4 +1,4 @@
-"""The bidders that the [[bidders]] entries stand for."""
+"""Expand the [[bidders]] entries into single bidders, each with a name and settings."""
 
 from dataclasses import dataclass
 

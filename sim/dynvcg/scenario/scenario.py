@@ -25,7 +25,7 @@ class Scenario:
     """A market, who plays in it and for how long. Making one runs none of the user's code."""
 
     name: str  # the file's stem or the bundled name
-    source: str  # how messages name it
+    source: str  # the path or name that error messages show
     document: Mapping[str, Any]  # as written, overrides included
     model: Model
     seats: tuple[Seat, ...]
@@ -33,8 +33,8 @@ class Scenario:
     rounds: int
     seed: int
     deadline: int | None  # rounds that a bid may take; None: until the next episode ends
-    missing: Literal["zero", "ignore"]  # what a bid that misses it counts as
-    loader: Loader  # for the classes that it names
+    missing: Literal["zero", "ignore"]  # how a bid that misses the deadline counts
+    loader: Loader  # loads the strategy and mechanism classes
     tournament: Mapping[str, Any]  # these three tables are checked by the study that reads them
     audit: Mapping[str, Any]
     sweep: Mapping[str, Any]

@@ -122,9 +122,9 @@ class NetworkSection(Section):
     """A bidder's link to the seller."""
 
     delay: Delay = _key("Rounds that every bid takes", 0)
-    jitter: Delay = _key("Plus 0 to this many rounds, uniformly", 0)
+    jitter: Delay = _key("A further delay, uniform from 0 to this many rounds", 0)
     tail: Annotated[float, Field(strict=True, ge=0, le=limits.MAX_DELAY)] = _key(
-        "Plus a geometric number of rounds with this mean", 0.0
+        "A further delay, geometric with this mean", 0.0
     )
     loss: Share = _key("The chance that a bid never arrives", 0.0)
     outages: tuple[tuple[Round, Round], ...] = _key("[start, stop) of rounds without bids", ())
@@ -170,13 +170,13 @@ class BidderSection(SeatSection):
     externalities: dict[str, Table] = _key("By rival, then by state: her value of his winning", {})
     count: Count | None = _key("This many bidders, named NAME-1, NAME-2, ...")
     spread: Share = _key("With `count`: the last one's values are lower by this share", 0.0)
-    members: dict[str, SeatSection] = _key("With `count`: settings of single ones, by name", {})
+    members: dict[str, SeatSection] = _key("With `count`: settings of single bidders, by name", {})
 
 
 class RandomSection(Section):
     """A seeded random market for one item."""
 
-    seed: Seed = _key("Of the market alone", 0)
+    seed: Seed = _key("The seed that draws the market", 0)
     states: Rounds = 4
     actions: Rounds | None = _key("By default one for each bidder, and one that keeps the item")
     alpha: Share | None = _key("No transition is less likely; by default 0.4 / states")
@@ -185,7 +185,7 @@ class RandomSection(Section):
 
 
 class MarketSection(Section):
-    """States, allocations and how the first follow from the second."""
+    """The states, the allocations and the transition probabilities."""
 
     states: States | None = _key("Their names, or their number")
     actions: Actions | None = _key("The allocations' names, or their number")
@@ -208,23 +208,23 @@ class SellerSection(Section):
     rewards: Table = _key("Her own reward [state][action], or a file; -inf means impossible")
     reserve: dict[str, Table] = _key("By item, then by state: her value of each unsold unit", {})
     deadline: Delay | None = _key("Rounds that a bid may take; default: to the next episode's end")
-    missing: Literal["zero", "ignore"] = _key("What a bid that misses it counts as", "zero")
+    missing: Literal["zero", "ignore"] = _key("How a bid that misses the deadline counts", "zero")
 
 
 class Document(Section):
     """A dynvcg scenario."""
 
     format: Literal[1, 2] = 2
-    name: str | None = _key("In tables and reports; by default the file's")
+    name: str | None = _key("Shown in tables and reports; by default the file's name")
     description: str = _key("One line about the scenario", "")
-    rounds: Rounds = _key("The horizon", 100_000_000)
-    seed: Seed = _key("Of every draw in a run", 0)
+    rounds: Rounds = _key("The number of rounds in a run", 100_000_000)
+    seed: Seed = _key("The seed of every random draw in a run", 0)
     value_range: tuple[Number, Number] | None = _key("Bounds values and bids; default [0, 1]")
     noise: Noise = _key("How values scatter around their means", "bernoulli")
     timeout: Annotated[float, Field(strict=True, gt=0, le=1e6)] = _key(
         "Seconds that one call to a strategy may take", 60.0
     )
-    files: list[str] = _key("Patterns of data files that travel with your strategies", [])
+    files: list[str] = _key("Patterns of data files that are copied with your strategies", [])
     market: MarketSection
     seller: SellerSection = Field(default_factory=SellerSection)
     mechanism: Annotated[Any, AfterValidator(_mechanism), _CHOICE] = _key(

@@ -1,1 +1,1 @@
-"""Tables that people export: CSV, xlsx and Parquet files, and DataFrames."""
+"""Read CSV, xlsx and Parquet files, and DataFrames, as tables of text."""

@@ -15,9 +15,9 @@ import pyarrow.parquet
 from dynvcg.errors import InputError, did_you_mean
 from dynvcg.input_files import read_bytes, read_text
 from dynvcg.limits import MAX_FILE_BYTES, MAX_SHEET_ROWS
-from dynvcg.sheets.sheet import Sheet, folded
+from dynvcg.sheets.sheet import Sheet, name_key
 
-HOUR_SUFFIX = re.compile(r"(?<=\D)\d\d?[ab]?(?:q[1-4])?$")  # as in the folded "Hour 3A Q1"
+HOUR_SUFFIX = re.compile(r"(?<=\D)\d\d?[ab]?(?:q[1-4])?$")  # as in "hour3aq1"
 _HEADER_LINES = 200  # how far down the header may be
 _Rows = Iterator[tuple[int, list[str]]]  # each row's line number and cells
 
@@ -62,21 +62,21 @@ def _below_header(path: Path, wanted: Sequence[str], tab: str | None) -> Sheet:
     seen = []
     for rows, semicolons in _workbook_tabs(path, tab) if is_workbook else _csv_readings(path):
         for _, cells in islice(rows, _HEADER_LINES):
-            names = set(map(folded, cells))
-            if set(map(folded, wanted)) <= names | {HOUR_SUFFIX.sub("", name) for name in names}:
+            names = set(map(name_key, cells))
+            if set(map(name_key, wanted)) <= names | {HOUR_SUFFIX.sub("", name) for name in names}:
                 return Sheet(str(path), _body(path, cells, rows), semicolons)
             seen.append(cells)
     header = max(seen, key=lambda cells: sum(c[:1].isalpha() for c in cells), default=[])
     if not header:
         raise InputError(f"{path} is empty")
-    absent = next(name for name in wanted if folded(name) not in map(folded, header))
-    near = [name for name in header if folded(absent) in folded(name)]
+    absent = next(name for name in wanted if name_key(name) not in map(name_key, header))
+    near = [name for name in header if name_key(absent) in name_key(name)]
     hint = did_you_mean(absent, near or filter(None, header))
     raise InputError(f"{path} has no column {absent!r}: {hint}")
 
 
 def _body(path: Path, header: list[str], rows: _Rows) -> pd.DataFrame:
-    """Without empty rows, repeated headers, comments, and empty columns that have no name."""
+    """The rows as a table, less empty rows, repeated headers, comments and unused columns."""
     body, width = {}, len(header)
     for line, cells in rows:
         if not any(cells) or cells == header or cells[0].startswith("# "):

@@ -21,7 +21,7 @@ _NUMBER = (  # written for a decimal point, with or without commas between the t
 )
 
 
-def folded(name: str) -> str:
+def name_key(name: str) -> str:
     """A column's name in lower case, without spaces, hyphens and invisible characters."""
     return re.sub(r"[\s_\-\u200b\ufeff]+", "", unicodedata.normalize("NFKC", name).casefold())
 
@@ -40,10 +40,10 @@ class Sheet:
         return list(self.rows.columns)
 
     def has(self, column: str) -> bool:
-        return folded(column) in map(folded, self.header)
+        return name_key(column) in map(name_key, self.header)
 
     def cells(self, column: str) -> Cells:
-        found = [name for name in self.header if folded(name) == folded(column)]
+        found = [name for name in self.header if name_key(name) == name_key(column)]
         if len(found) > 1:
             raise InputError(f"{self.source}: {len(found)} columns are called {column!r}")
         if not found:

@@ -1,4 +1,4 @@
-"""Build the model from whichever way a scenario describes its market: tables, items or chance."""
+"""Build a scenario's model from tables, from items or by a random draw."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -20,7 +20,7 @@ _TABLE_KEYS = ("actions", "receives", "layout", "rewards")
 
 
 def build_model(document: Document, roster: Roster, folder: Path) -> Model:
-    """The checked model. Files are looked for from `folder`."""
+    """The checked model. Paths of files are relative to `folder`."""
     market = document.market
     if market.random:
         drawn = ("states", "items", "transitions", "spread", *_TABLE_KEYS, *_ITEM_KEYS)

@@ -9,7 +9,7 @@ from dynvcg.errors import InputError, did_you_mean
 from dynvcg.limits import MAX_ACTIONS, check_size
 from dynvcg.model.allocations import Bundle, allocations, bundle_name, count_allocations
 from dynvcg.model.market import Auction, Floats, Ints, Model
-from dynvcg.scenario.markets.valuations import Menu, read_menu, too_many
+from dynvcg.scenario.markets.valuations import Valuation, read_valuation, too_many_allocations
 from dynvcg.scenario.roster import Roster
 from dynvcg.scenario.schema import Document
 from dynvcg.scenario.tables.reading import Axis, read_by_state, read_probabilities
@@ -26,22 +26,22 @@ def item_model(document: Document, roster: Roster) -> Model:
     stock = market.items or {}
     states, items = Axis("state", market.states or ["always"]), Axis("item", list(stock))
     supply = tuple(stock.values())
-    menus = _menus(roster, states, items, supply)
-    receives = allocations(supply, [menu.bundles for menu in menus])
+    valuations = _valuations(roster, states, items, supply)
+    receives = allocations(supply, [valuation.bundles for valuation in valuations])
 
-    rewards = np.zeros((len(menus), len(states.names), receives.shape[1]))
+    rewards = np.zeros((len(valuations), len(states.names), receives.shape[1]))
     sold = np.zeros((receives.shape[1], len(supply)), np.int64)  # [A, items]
     won = np.zeros_like(receives)  # [n, A]: units
     awards: list[list[str]] = [[] for _ in sold]
-    for i, (name, menu) in enumerate(zip(roster.names, menus, strict=True)):
+    for i, (name, valuation) in enumerate(zip(roster.names, valuations, strict=True)):
         wins = np.flatnonzero(receives[i])
         picks = receives[i, wins] - 1
-        units = np.array(menu.bundles, np.int64).reshape(-1, len(supply))[picks]
-        rewards[i][:, wins] = menu.values[picks].T
+        units = np.array(valuation.bundles, np.int64).reshape(-1, len(supply))[picks]
+        rewards[i][:, wins] = valuation.values[picks].T
         sold[wins] += units
         won[i, wins] = units.sum(axis=1)
         for action, pick in zip(wins, picks, strict=True):
-            awards[action].append(f"{name}: {bundle_name(items.names, menu.bundles[pick])}")
+            awards[action].append(f"{name}: {bundle_name(items.names, valuation.bundles[pick])}")
     actions = tuple(", ".join(parts) or "keep" for parts in awards)
 
     own = np.zeros(rewards.shape[1:])
@@ -57,25 +57,25 @@ def item_model(document: Document, roster: Roster) -> Model:
     return Model(Auction(*names, receives=receives if private else None), kernel, own, rewards)
 
 
-def _menus(roster: Roster, states: Axis, items: Axis, supply: Bundle) -> list[Menu]:
-    """Each bidder's menu, once it is clear that their allocations can be enumerated."""
+def _valuations(roster: Roster, states: Axis, items: Axis, supply: Bundle) -> list[Valuation]:
+    """Each bidder's valuation. Raises InputError if there are too many allocations to list."""
     shared, least = [], 1
     for group in roster.groups:
-        shared.append(read_menu(group, states, items, supply))
+        shared.append(read_valuation(group, states, items, supply))
         least += len(shared[-1].bundles) * len(group.indices)
         if least > 10 * MAX_ACTIONS:
-            raise too_many(least, exact=False)
+            raise too_many_allocations(least, exact=False)
     pairs = list(zip(roster.groups, shared, strict=True))
-    bundles = [menu.bundles for group, menu in pairs for _ in group.indices]
+    bundles = [valuation.bundles for group, valuation in pairs for _ in group.indices]
     count, exact = count_allocations(supply, bundles, MAX_ACTIONS)
     if count > MAX_ACTIONS:
-        raise too_many(count, exact)
+        raise too_many_allocations(count, exact)
     check_size(len(states.names), count, len(bundles))
-    return [Menu(m.bundles, m.values * scale) for group, m in pairs for scale in group.scales]
+    return [Valuation(v.bundles, v.values * scale) for group, v in pairs for scale in group.scales]
 
 
 def _add_externalities(rewards: Floats, roster: Roster, states: Axis, won: Ints) -> bool:
-    """Add what each bidder feels when a rival wins anything. Returns whether anyone does."""
+    """Add each bidder's value of a rival winning anything. Returns whether anyone has one."""
     for group in roster.groups:
         key = f"{group.key}.externalities"
         for name, value in group.entry.externalities.items():
@@ -89,7 +89,7 @@ def _add_externalities(rewards: Floats, roster: Roster, states: Axis, won: Ints)
 
 
 def _kernel(written: Any, states: Axis, roster: Roster, supply: Bundle, won: Ints) -> Floats:
-    """A blend of [S, S] matrices, in which every unit has an equal say."""
+    """The kernel [S, A, S]. Unless given by units sold, it averages one matrix for each unit."""
 
     def matrix(table: Any, key: str) -> Floats:
         return read_probabilities(table, [states, Axis("next state", states.names)], key)

@@ -16,9 +16,10 @@ from dynvcg.scenario.schema import Document, MarketSection
 from dynvcg.scenario.tables.long_form import LongTable
 from dynvcg.scenario.tables.reading import (
     Axis,
+    apparent_shape,
     as_probabilities,
     first,
-    outline,
+    kernel_axes,
     place_of,
     read_probabilities,
     read_seller_rewards,
@@ -51,18 +52,17 @@ def table_model(document: Document, roster: Roster, folder: Path) -> Model:
         return written
 
     def by_pair(written: Any, key: str, kernel: Floats) -> Any:
-        """Rewards by state and action, from pymdptoolbox's other two forms too."""
-        if market.layout == "pymdptoolbox" and len(outline(written)) == 1:
+        """Convert pymdptoolbox's rewards [S] or [A, S, S] to [S, A]. Others are unchanged."""
+        if market.layout == "pymdptoolbox" and len(apparent_shape(written)) == 1:
             return read_table(written, [states], key)[:, None] + np.zeros(kernel.shape[:2])
-        if market.layout == "pymdptoolbox" and len(outline(written)) == 3:
+        if market.layout == "pymdptoolbox" and len(apparent_shape(written)) == 3:
             by_move = read_table(written, [actions, states, axes[2]], key)
             rows = as_probabilities(kernel, axes, kernel_key)
             return np.einsum("sat,ast->sa", rows, by_move)
         return written
 
     transitions = opened([[1.0]] if market.transitions is None else market.transitions, _KEY)
-    states, actions = _axes(market, transitions)
-    axes = [states, actions, Axis("next state", states.names)]
+    states, actions, _ = axes = _axes(market, transitions)
     check_size(len(states.names), len(actions.names), len(roster.names))
     kernel_key = str(transitions.path) if isinstance(transitions, LongTable) else _KEY
     kernel = _kernel(market, transitions, axes)
@@ -85,8 +85,8 @@ def table_model(document: Document, roster: Roster, folder: Path) -> Model:
     return Model(Auction(*names, receives=receives), kernel, own, rewards)
 
 
-def _axes(market: MarketSection, transitions: Any) -> tuple[Axis, Axis]:
-    """The names as given, or else as the transitions imply them."""
+def _axes(market: MarketSection, transitions: Any) -> list[Axis]:
+    """The kernel's axes. Names that the scenario leaves out come from its transitions."""
     states, actions = market.states, market.actions
     if isinstance(transitions, LongTable):
         states = states or transitions.names("state")
@@ -94,7 +94,7 @@ def _axes(market: MarketSection, transitions: Any) -> tuple[Axis, Axis]:
     elif isinstance(transitions, Mapping):
         if transitions.keys() & {"sold", "unsold", "by_units_sold"} - set(states or ()):
             raise InputError(f"{_KEY}: transitions that depend on sales need market.items")
-    elif len(sizes := outline(transitions)) in (2, 3):
+    elif len(sizes := apparent_shape(transitions)) in (2, 3):
         swap = int(market.layout == "pymdptoolbox" and len(sizes) == 3)
         check_size(sizes[swap], sizes[1 - swap], 1)
         states = states or [f"s{i}" for i in range(sizes[swap])]
@@ -104,7 +104,7 @@ def _axes(market: MarketSection, transitions: Any) -> tuple[Axis, Axis]:
         raise InputError(f"{_KEY}: expected probabilities by [state][action][next state]")
     if not states or not actions:
         raise InputError(f"market.{'actions' if states else 'states'}: is missing")
-    return Axis("state", states), Axis("action", actions)
+    return kernel_axes(states, actions)
 
 
 def _kernel(market: MarketSection, written: Any, axes: list[Axis]) -> Floats:
@@ -112,7 +112,7 @@ def _kernel(market: MarketSection, written: Any, axes: list[Axis]) -> Floats:
     states, actions, following = axes
     if isinstance(written, LongTable):
         return read_table(written.transitions(axes), axes, str(written.path))
-    sizes = outline(written)
+    sizes = apparent_shape(written)
     if len(sizes) == 2:  # the same under every action
         rows = read_probabilities(written, [states, following], _KEY)
         return np.repeat(rows[:, None], len(actions.names), axis=1)
@@ -152,7 +152,7 @@ def _receives(written: list[dict[str, Any]], roster: Roster, actions: Axis) -> I
 
 
 def _label(bundle: object) -> str:
-    """The same for two ways to order one bundle."""
+    """A bundle's label, which does not depend on the order of its items."""
     if isinstance(bundle, Mapping):
         bundle = list(bundle.items())
     return repr(sorted(map(repr, bundle if isinstance(bundle, list) else [bundle])))

@@ -1,4 +1,4 @@
-"""What a bidder would take and what it is worth to her, from her values of items or bundles."""
+"""Read which bundles a bidder wants, and her value of each in every state."""
 
 from itertools import islice
 from typing import NamedTuple
@@ -13,15 +13,15 @@ from dynvcg.scenario.roster import Group
 from dynvcg.scenario.tables.reading import Axis, first, read_by_state
 
 
-class Menu(NamedTuple):
+class Valuation(NamedTuple):
     """The bundles of which a bidder wins at most one."""
 
     bundles: list[Bundle]
     values: Floats  # [bundles, S]
 
 
-def read_menu(group: Group, states: Axis, items: Axis, supply: Bundle) -> Menu:
-    """The menu of one [[bidders]] entry."""
+def read_valuation(group: Group, states: Axis, items: Axis, supply: Bundle) -> Valuation:
+    """The valuation of one [[bidders]] entry."""
     entry = group.entry
     if entry.bundles:
         if entry.values or entry.marginal_values or entry.demand:
@@ -36,18 +36,18 @@ def read_menu(group: Group, states: Axis, items: Axis, supply: Bundle) -> Menu:
     caps = tuple(len(units) for units in marginals)
     bundles = list(islice(bundles_within(caps, entry.demand or sum(caps)), MAX_ACTIONS + 1))
     if len(bundles) > MAX_ACTIONS:
-        raise too_many(len(bundles), exact=False)
+        raise too_many_allocations(len(bundles), exact=False)
     check_size(len(states.names), len(bundles) + 1, 1)
     values = np.zeros((len(bundles), len(states.names)))
     for j, units in enumerate(marginals):
         if len(units):
             totals = np.cumsum([np.zeros(len(states.names)), *units], axis=0)
             values += totals[[bundle[j] for bundle in bundles]]
-    return Menu(bundles, values)
+    return Valuation(bundles, values)
 
 
-def too_many(count: int, exact: bool) -> InputError:
-    """The refusal of a market that can't be enumerated."""
+def too_many_allocations(count: int, exact: bool) -> InputError:
+    """The error for a market with too many allocations to list."""
     if count > 10**18:
         count, exact = 10**18, False
     return InputError(
@@ -85,7 +85,7 @@ def _marginals(group: Group, states: Axis, items: Axis, supply: Bundle) -> list[
     return marginals
 
 
-def _listed(group: Group, states: Axis, items: Axis, supply: Bundle) -> Menu:
+def _listed(group: Group, states: Axis, items: Axis, supply: Bundle) -> Valuation:
     values: dict[Bundle, Floats] = {}
     for number, written in enumerate(group.entry.bundles or ()):
         key = f"{group.key}.bundles.{number}"
@@ -98,4 +98,4 @@ def _listed(group: Group, states: Axis, items: Axis, supply: Bundle) -> Menu:
         if bundle in values:
             raise InputError(f"{key}: {bundle_name(items.names, bundle)!r} is listed twice")
         values[bundle] = read_by_state(written.value, states, f"{key}.value")
-    return Menu(list(values), np.array(list(values.values())))
+    return Valuation(list(values), np.array(list(values.values())))

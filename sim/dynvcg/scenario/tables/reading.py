@@ -17,7 +17,7 @@ from dynvcg.input_files import read_bytes
 from dynvcg.limits import MAX_VALUE
 from dynvcg.model.market import Bools, Floats
 
-ROW_TOLERANCE = 0.0101  # lets 0.33 pass three times
+ROW_TOLERANCE = 0.0101  # accepts the row [0.33, 0.33, 0.33]
 
 
 @dataclass(frozen=True)
@@ -38,8 +38,13 @@ class Axis:
         return self.positions[name]
 
 
+def kernel_axes(states: Sequence[str], actions: Sequence[str]) -> list[Axis]:
+    """The three axes of a kernel. The first two are those of a reward table."""
+    return [Axis("state", states), Axis("action", actions), Axis("next state", states)]
+
+
 def place_of(key: str, axes: Sequence[Axis], index: Sequence[int]) -> str:
-    """`market.transitions, state 'slack', action 'keep'`"""
+    """An entry as messages name it: `market.transitions, state 'slack', action 'keep'`"""
     return ", ".join(
         [key, *(f"{a.kind} {a.names[i]!r}" for a, i in zip(axes, index, strict=False))]
     )
@@ -102,7 +107,7 @@ def as_probabilities(table: Floats, axes: Sequence[Axis], key: str) -> Floats:
         index = first(wrong)
         place = place_of(key, axes, index)
         raise InputError(f"{place}: the probabilities sum to {sums[index]:.6g}, not 1")
-    # Rows that are right to rounding stay untouched, so that a stored table loads bit for bit.
+    # Rows that sum to 1 within rounding are not rescaled, so a stored table loads bit for bit.
     return table / np.where(misses > 1e-12, sums, 1)[..., None]
 
 
@@ -112,7 +117,7 @@ def pack(table: Floats) -> dict[str, Any]:
 
 
 def unpacked(written: Any, folder: Path, key: str) -> Any:
-    """The array behind a packed table or a `.npy` file; anything else as it is."""
+    """Read a packed table or a `.npy` file as an array. Return anything else unchanged."""
     try:
         if isinstance(written, Mapping) and set(written) == {"shape", "base64"}:
             data = base64.b64decode(written["base64"], validate=True)
@@ -125,13 +130,13 @@ def unpacked(written: Any, folder: Path, key: str) -> Any:
     return written
 
 
-def outline(written: Any) -> list[int]:
-    """The lengths met on the way to a table's first number."""
+def apparent_shape(written: Any) -> list[int]:
+    """A table's shape, judged by the first entry at each level."""
     if hasattr(written, "shape"):
         return list(written.shape)
     if isinstance(written, list | Mapping) and written:
         inner = next(iter(written.values() if isinstance(written, Mapping) else written))
-        return [len(written), *outline(inner)]
+        return [len(written), *apparent_shape(inner)]
     return []
 
 
