@@ -89,7 +89,7 @@ def test_findings_do_not_depend_on_how_a_class_is_named():
 def test_negative_values_explain_a_loss():
     mechanism = {"name": "offline-vcg"}
     text = told(one_state([0, 0.9], [0, -0.3], value_range=[-1, 1], mechanism=mechanism))
-    assert "b1 bid truthfully and lost 0.3 a round" in text
+    assert "b1 bid truthfully and lost 0.3 per round" in text
     assert "values down to −0.3" in text
     assert "poster" not in text
 

@@ -118,8 +118,11 @@ def test_a_crowds_page_lists_everyone_and_stays_small(pages):
     assert len(pages["crowd"]) < 300_000
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
+@pytest.mark.skipif(
+    os.getenv("CI") != "true" and not shutil.which("chromium"), reason="no Chromium"
+)
 def test_no_label_is_cut_off_or_covered_in_chromium(pages, tmp_path):
+    assert shutil.which("chromium"), "CI must have Chromium: see .ci/run"
     bodies = "".join(page[page.index("<style>") :] for page in pages.values())
     (tmp_path / "all.html").write_text(f"<!doctype html><meta charset=utf-8>{bodies}{MEASURE}")
     flags = ["headless", "disable-gpu", "disable-quic", "no-first-run", "disable-sync", "dump-dom"]

@@ -26,6 +26,32 @@ def test_results_open_whole_and_draw(stored, kind, tmp_path):
     assert result.findings
 
 
+def figures(content, path=""):
+    """Every value in a summary, by its path. Sentences are left out, and so are the limits that
+    format 2 takes from the gains from trade."""
+    if not isinstance(content, dict | list):
+        return {path: content}
+    parts = content.items() if isinstance(content, dict) else enumerate(content)
+    return {
+        place: value
+        for key, part in parts
+        if key not in ("format", "findings", "tolerance", "limit")
+        for place, value in figures(part, f"{path}/{key}").items()
+    }
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("stored", FORMATS, ids=lambda path: path.name)
+def test_playing_again_gives_the_stored_figures(stored, kind):
+    """The last digits may differ between types of CPU."""
+    then = dynvcg.load_result(stored / kind)
+    now = getattr(dynvcg, kind)(stored / kind / "scenario.toml", backend="local")
+    expected, found = figures(then.summary), figures(now.summary)
+    assert {path: found[path] for path in expected} == pytest.approx(expected, abs=1e-6)
+    for name, table in then.tables.items():
+        pd.testing.assert_frame_equal(now.tables[name][table.columns], table, rtol=0, atol=1e-6)
+
+
 @pytest.mark.parametrize("file", ["market.toml", *(f"{kind}/scenario.toml" for kind in KINDS)])
 @pytest.mark.parametrize("stored", FORMATS, ids=lambda path: path.name)
 def test_scenarios_mean_what_they_did(stored, file):

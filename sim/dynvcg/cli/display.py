@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from dynvcg.wording import decimals, printable
+from dynvcg.wording import cell_text, decimals, printable
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -23,7 +23,7 @@ MAX_ROWS = 40
 
 
 def show_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Numbers share their decimals, and all else is plain text."""
+    """Print a table. All its floats get the same number of decimal places."""
     rows = list(rows)
     places = decimals(cell for row in rows for cell in row if isinstance(cell, float))
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, collapse_padding=True)
@@ -31,8 +31,8 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
         numeric = any(isinstance(row[index], int | float) for row in rows)
         table.add_column(_plain(title), justify="right" if numeric else "left", overflow="fold")
     for row in rows[:MAX_ROWS]:
-        table.add_row(*(_plain(_cell(cell, places)) for cell in row))
-    Console(width=None if sys.stdout.isatty() else 200).print(table)  # a pipe has no edge
+        table.add_row(*(_plain(cell_text(cell, places)) for cell in row))
+    Console(width=None if sys.stdout.isatty() else 200).print(table)  # wide, for a pipe
     if len(rows) > MAX_ROWS:
         print(f" ... and {len(rows) - MAX_ROWS:,} more rows")
     print()
@@ -40,8 +40,9 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
 
 def show_frame(frame: pd.DataFrame) -> None:
     """Missing values are left blank."""
-    cells = frame.astype(object).where(frame.notna(), "")
-    show_table(list(frame.columns), cells.itertuples(index=False, name=None))
+    from dynvcg.reports.page import rows_of
+
+    show_table(list(frame.columns), rows_of(frame))
 
 
 def show_text(text: str) -> None:
@@ -51,7 +52,10 @@ def show_text(text: str) -> None:
 def show_solution(solution: Solution) -> None:
     auction = solution.auction
     totals = ("welfare", solution.welfare), ("revenue", solution.revenue)
-    show_table(["offline VCG", "a round"], [*totals, ("seller's utility", solution.seller_utility)])
+    show_table(
+        ["offline VCG", "average per round"],
+        [*totals, ("seller's utility", solution.seller_utility)],
+    )
     show_table(
         ["bidder", "price", "utility"],
         zip(auction.bidders, solution.prices, solution.utilities, strict=True),
@@ -63,7 +67,7 @@ def show_solution(solution: Solution) -> None:
     )
     if solution.utilities.min(initial=0) < -1e-9 * max(abs(solution.welfare), 1):
         show_text(
-            "A truthful bidder loses here: VCG promises otherwise only if no value is negative."
+            "A truthful bidder loses money here. VCG prevents that only if no value is negative."
         )
 
 
@@ -85,38 +89,16 @@ def show_result(result: Result, as_json: bool) -> None:
 
 
 def _show_run(result: Result) -> None:
-    from dynvcg.reports.run import totals
+    from dynvcg.reports.run import summary_tables
 
     summary, timings = result.summary, result.timings
-    offline = summary["offline"]
     show_text(
         f"{summary['scenario']} under {summary['mechanism']}: {summary['rounds']:,} rounds in "
         f"{summary['episodes']:,} episodes, played in {timings['playing']:.1f} s after "
         f"{timings['start_up']:.1f} s of start-up\n"
     )
-    show_frame(totals(summary))
-    rows = [
-        [
-            name,
-            label,
-            *(side[key][name] for key in ("payments", "utilities") for side in (summary, offline)),
-        ]
-        for name, label in summary["strategies"].items()
-    ]
-    for name, joint in summary["coalitions"].items():
-        rows.append([name, "(coalition)", "", "", joint["utility"], joint["offline_utility"]])
-    show_table(["bidder", "strategy", "payment", "offline", "utility", "offline"], rows)
-    if any(bids["late"] or bids["lost"] or bids["clipped"] for bids in summary["bids"].values()):
-        show_table(
-            ["bids of", "on time", "late", "lost", "clipped"],
-            ([name, *bids.values()] for name, bids in summary["bids"].items()),
-        )
-
-
-def _cell(cell: object, places: int) -> str:
-    if isinstance(cell, float):
-        return f"{cell:z,.{places}f}"
-    return f"{cell:,}" if isinstance(cell, int) else str(cell)
+    for table in summary_tables(summary):
+        show_frame(table.frame)
 
 
 def _plain(text: str) -> Text:

@@ -49,7 +49,8 @@ def run(
     checkpoint_every: Annotated[float, Option(metavar="SECONDS")] = Options.checkpoint_every,
     trace: Trace = None,
     realtime: Annotated[
-        float | None, Option(metavar="RATE", help="Follow the wall clock, at RATE rounds a second.")
+        float | None,
+        Option(metavar="RATE", help="Follow the wall clock, at RATE rounds per second."),
     ] = None,
     as_json: Json = False,
 ) -> None:
@@ -94,7 +95,7 @@ def resume(
     window: Window = None,
     address: Address = None,
     bidders_per_actor: Annotated[int | None, Option(help="[default: as before]")] = None,
-    workers: Annotated[int | None, Option(help="Of a study. [default: as before]")] = None,
+    workers: Annotated[int | None, Option(help="Workers of a study. [default: as before]")] = None,
     as_json: Json = False,
 ) -> None:
     """Finish an interrupted run or study."""

@@ -31,7 +31,7 @@ Overwrite = Annotated[bool, Option("--overwrite", help="Replace the results that
 Address = Annotated[
     str | None, Option(help="A running Ray cluster: auto or HOST:PORT. [default: a private Ray]")
 ]
-Json = Annotated[bool, Option("--json", help="Print JSON alone.")]
+Json = Annotated[bool, Option("--json", help="Print only JSON.")]
 
 
 def overrides(settings: list[str] | None, **options: object) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """The kinds of chart. Each holds plain data, and draws it on the axes that it is given."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -14,24 +15,14 @@ from matplotlib.ticker import FuncFormatter, LogLocator, PercentFormatter
 from numpy.typing import ArrayLike
 
 from dynvcg.model.market import Bools, Floats
-from dynvcg.reports.style import COLOURS, GREY, INK, fitted, look, width_of
+from dynvcg.reports.style import COLOURS, GREY, INK, LINE_HEIGHT, line_style, shortened, text_width
 from dynvcg.wording import number, power_of_ten
 
 MAX_SERIES = 2 * len(COLOURS)
 MAX_ROWS = 20  # of a chart that has a row for each name
-_ROW = 0.21  # inches for a line of text
-_PARTS = COLOURS[5], COLOURS[1], COLOURS[6]  # light to dark
-_TILT = 35  # degrees, of labels too wide to stand side by side
+_PART_COLOURS = COLOURS[5], COLOURS[1], COLOURS[6]  # light to dark
 
-Key = list[tuple[Any, str]]  # a legend: each handle with its label
-
-
-class Room(NamedTuple):
-    """Inches for the axes, and for the labels to their left and below."""
-
-    height: float = 2.5
-    left: float = 0.8
-    bottom: float = 0.55
+Legend = list[tuple[Any, str]]  # each symbol with its label
 
 
 @dataclass(kw_only=True)
@@ -42,14 +33,13 @@ class Chart(ABC):
     x_label: str = ""
     y_label: str = ""
 
-    def room(self) -> Room:
-        return Room()
-
-    def key(self) -> Key:
-        return []
+    def height(self) -> float:
+        """In inches, with the labels of the axes."""
+        return 3.2
 
     @abstractmethod
-    def draw(self, axes: Axes) -> None: ...
+    def draw(self, axes: Axes) -> Legend:
+        """Draw the data, and return the entries of the legend."""
 
 
 class Series(NamedTuple):
@@ -62,7 +52,8 @@ class Series(NamedTuple):
 
 @dataclass(kw_only=True)
 class Lines(Chart):
-    """A log axis stays linear if its values span too little. Negative y shows as dashed |y|."""
+    """A line for each series. An axis is logarithmic only if asked for and if its values cover a
+    wide range. On such an axis, a negative y is drawn as a dashed |y|."""
 
     series: Sequence[Series]
     log_x: bool = False
@@ -74,53 +65,49 @@ class Lines(Chart):
         if (more := len(self.series) - MAX_SERIES) > 0:
             self.series = self.series[:MAX_SERIES]
             self.caption += f" {more:,} more lines are left out."
-        self.log_x = self.log_x and _spans([s.x for s in self.series], 10)
+        self.log_x = self.log_x and _spans_factor([s.x for s in self.series], 10)
         sizes = [abs(s.y[abs(s.y) > 0]) for s in self.series]
-        self.log_y = self.log_y and _spans(sizes, 4)
+        self.log_y = self.log_y and _spans_factor(sizes, 4)
 
-    def room(self) -> Room:
-        return Room(bottom=0.35 + _column_room(self.x_names))
-
-    def key(self) -> Key:
-        key = [(Line2D([], [], **look(i)), s.label) for i, s in enumerate(self.series) if s.label]
-        if self.log_y and any((s.y < 0).any() for s in self.series):
-            key.append((Line2D([], [], color=GREY, linestyle="--"), "below zero"))
-        if self.level_label:
-            key.append((Line2D([], [], color=GREY, linestyle=":"), self.level_label))
-        return key
-
-    def draw(self, axes: Axes) -> None:
-        for index, (_, x, y, band, level) in enumerate(self.series):
-            style = look(index, points=len(x))
-            if self.x_names:  # nothing lies between names, so the points stand side by side
-                x = x + 0.6 * ((index + 0.5) / len(self.series) - 0.5)
-                axes.plot(x, y, **look(index), linestyle="")
-            elif self.log_y:
-                size = np.where(y == 0, np.nan, abs(y))
-                axes.plot(x, size, **style, linestyle="--")
-                axes.plot(x, np.where(y > 0, y, np.nan), color=style["color"])
-            else:
-                axes.plot(x, y, **style)
-            if band is not None and (self.x_names or len(x) == 1):
-                axes.vlines(x, *band, color=style["color"], linewidth=1)
-            elif band is not None:
-                axes.fill_between(x, *band, color=style["color"], alpha=0.18, linewidth=0)
-            if level is not None:
-                axes.axhline(level, color=style["color"], linestyle=":", linewidth=1.3)
+    def draw(self, axes: Axes) -> Legend:
+        for index, series in enumerate(self.series):
+            self._draw_series(axes, series, index)
+        legend = [(Line2D([], [], **line_style(i)), s.label) for i, s in enumerate(self.series)]
         if self.log_x:
             axes.set_xscale("log")
             _log_ticks(axes.xaxis)
+        elif self.x_names:
+            _name_columns(axes, self.x_names)
+        elif all((s.x % 1 == 0).all() for s in self.series):
+            axes.locator_params("x", integer=True)
         if self.log_y:
             axes.set_yscale("log")
             _log_ticks(axes.yaxis)
-            floor = min(np.nanmin(abs(s.y[s.y != 0][-1:]), initial=np.inf) for s in self.series)
-            if any((s.y < 0).any() for s in self.series):  # a change of sign dips without limit
-                axes.set_ylim(bottom=max(axes.get_ylim()[0], floor / 10))
-        if self.x_names:
-            _name_columns(axes, self.x_names)
-            axes.set_xlim(-0.5, len(self.x_names) - 0.5)
-        elif not self.log_x and all((s.x % 1 == 0).all() for s in self.series):
-            axes.locator_params("x", integer=True)
+        if self.log_y and any((s.y < 0).any() for s in self.series):
+            # Where the sign changes, |y| falls towards 0. The axis does not follow it there.
+            last = min(np.nanmin(abs(s.y[s.y != 0][-1:]), initial=np.inf) for s in self.series)
+            axes.set_ylim(bottom=max(axes.get_ylim()[0], last / 10))
+            legend.append((Line2D([], [], color=GREY, linestyle="--"), "below zero"))
+        legend.append((Line2D([], [], color=GREY, linestyle=":"), self.level_label))
+        return [(symbol, label) for symbol, label in legend if label]
+
+    def _draw_series(self, axes: Axes, series: Series, index: int) -> None:
+        _, x, y, band, level = series
+        style = line_style(index, points=len(x))
+        if self.x_names:  # separate points, with those of one name side by side
+            x = x + 0.6 * ((index + 0.5) / len(self.series) - 0.5)
+            axes.plot(x, y, **line_style(index), linestyle="")
+        elif self.log_y:
+            axes.plot(x, np.where(y == 0, np.nan, abs(y)), **style, linestyle="--")
+            axes.plot(x, np.where(y > 0, y, np.nan), color=style["color"])
+        else:
+            axes.plot(x, y, **style)
+        if band is not None and (self.x_names or len(x) == 1):
+            axes.vlines(x, *band, color=style["color"], linewidth=1)
+        elif band is not None:
+            axes.fill_between(x, *band, color=style["color"], alpha=0.18, linewidth=0)
+        if level is not None:
+            axes.axhline(level, color=style["color"], linestyle=":", linewidth=1.3)
 
 
 @dataclass(kw_only=True)
@@ -136,14 +123,12 @@ class Rows(Chart):
             self.caption += f" The first {most} of {len(self.rows):,} are shown."
         lines = (self.rows, self.notes) if self.notes else (self.rows,)
         self.rows = [
-            "\n".join(fitted(line, 2.5) for line in label)
+            "\n".join(shortened(line, 2.5) for line in label)
             for label in zip(*(column[:most] for column in lines), strict=True)
         ]
 
-    def room(self) -> Room:
-        lines = [line for label in self.rows for line in label.split("\n")]
-        left = max(map(width_of, lines), default=0) + 0.2 + 0.25 * bool(self.y_label)
-        return Room(max(_ROW * len(lines), 2.2), max(left, Room().left))
+    def height(self) -> float:
+        return 1 + max(LINE_HEIGHT * len(self.rows) * (2 if self.notes else 1), 2.2)
 
     def name_rows(self, axes: Axes) -> range:
         axes.set_yticks(range(len(self.rows)), self.rows)
@@ -161,12 +146,13 @@ class Intervals(Rows):
     high: Floats
     zero: bool = True  # whether 0 is the value to compare with
 
-    def draw(self, axes: Axes) -> None:
+    def draw(self, axes: Axes) -> Legend:
         at = self.name_rows(axes)
         if self.zero:
             axes.plot([0, 0], [-0.5, len(at) - 0.5], color=GREY, linewidth=1)
         axes.hlines(at, self.low[: len(at)], self.high[: len(at)], color=COLOURS[0])
         axes.plot(self.mean[: len(at)], at, "o", color=COLOURS[0], markersize=5)
+        return []
 
 
 @dataclass(kw_only=True)
@@ -175,22 +161,20 @@ class Shares(Rows):
 
     parts: dict[str, Floats]
 
-    def key(self) -> Key:
-        return [(Patch(color=c), part) for c, part in zip(_PARTS, self.parts, strict=False)]
-
-    def draw(self, axes: Axes) -> None:
+    def draw(self, axes: Axes) -> Legend:
         at = self.name_rows(axes)
         edges = np.cumsum([np.zeros(len(at)), *(s[: len(at)] for s in self.parts.values())], axis=0)
-        for colour, left, right in zip(_PARTS, edges, edges[1:], strict=False):
+        for colour, left, right in zip(_PART_COLOURS, edges, edges[1:], strict=False):
             axes.hlines(at, left, right, color=colour, linewidth=11, capstyle="butt")
         axes.set_xlim(0, 1)
         axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+        return [(Patch(color=c), part) for c, part in zip(_PART_COLOURS, self.parts, strict=False)]
 
 
 @dataclass(kw_only=True)
 class HeatMap(Rows):
     """Shares in blue or, if `signed`, gains in blue and losses in red. Cells show their number
-    while they have the room."""
+    if there are few of them."""
 
     columns: Sequence[str]
     cells: Floats
@@ -206,44 +190,35 @@ class HeatMap(Rows):
             darkest = max(self.cells[np.isfinite(self.cells)], key=abs, default=0.0)
             self.caption += f" Red is a loss and blue a gain; the darkest is {number(darkest)}."
 
-    def room(self) -> Room:
-        height, left, _ = super().room()
-        return Room(height, left, 0.35 + _column_room(self.columns))
-
-    def key(self) -> Key:
-        box = Patch(fill=False, edgecolor=COLOURS[1], linewidth=2)
-        return [(box, self.boxed_label)] if self.boxed_label else []
-
-    def draw(self, axes: Axes) -> None:
+    def draw(self, axes: Axes) -> Legend:
         cells, top = self.cells, self.top
-        scale: dict[str, Any] = {"cmap": "Blues", "vmin": 0, "vmax": top}
-        if self.signed:
-            scale.update(cmap="RdBu", vmin=-top)
+        colours, bottom = ("RdBu", -top) if self.signed else ("Blues", 0)
         y, x = (np.arange(count + 1) - 0.5 for count in cells.shape)
-        axes.pcolormesh(x, y, cells, edgecolor="white", linewidth=0.5, **scale)
+        axes.pcolormesh(x, y, cells, cmap=colours, vmin=bottom, vmax=top, ec="white", linewidth=0.5)
+        outline: dict[str, Any] = {"fill": False, "edgecolor": COLOURS[1], "linewidth": 2}
         for row, column in np.argwhere(self.boxed[:MAX_ROWS, :MAX_ROWS]).tolist():
-            corner = column - 0.47, row - 0.46
-            axes.add_patch(Rectangle(corner, 0.94, 0.92, fill=False, ec=COLOURS[1], linewidth=2))
+            axes.add_patch(Rectangle((column - 0.47, row - 0.46), 0.94, 0.92, **outline))
         if cells.shape[1] <= 7 and cells.size <= 64:
             for row, column in np.argwhere(np.isfinite(cells)).tolist():
                 cell = cells[row, column]
                 text = number(float(f"{cell:.2g}")) if self.signed else f"{cell:.1%}"
-                ink = "white" if abs(cell) > 0.6 * top else INK
-                axes.text(column, row, text, color=ink, size=7.5, ha="center", va="center")
+                colour = "white" if abs(cell) > 0.6 * top else INK
+                axes.text(column, row, text, color=colour, size=7.5, ha="center", va="center")
         self.name_rows(axes)
         _name_columns(axes, self.columns)
         axes.grid(False)
         axes.spines[:].set_visible(False)
+        return [(Patch(**outline), self.boxed_label)] if self.boxed_label else []
 
 
-def _spans(columns: Sequence[ArrayLike], factor: float) -> bool:
+def _spans_factor(columns: Sequence[ArrayLike], factor: float) -> bool:
     """Whether all are positive, and the largest is this many times the smallest."""
     values = np.concatenate([np.zeros(0), *columns])
     return bool(len(values) and 0 < values.min() <= values.max() / factor)
 
 
 def _log_ticks(axis: Axis) -> None:
-    """Plain text, since matplotlib's own labels need its slow formula parser."""
+    """Label a log axis in plain text, since matplotlib's own labels are slow to draw."""
     low, high = axis.get_data_interval()
     axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 99 * low else (1,), numticks=9))
     plain = low >= 1e-4 and high < 1e4
@@ -251,14 +226,12 @@ def _log_ticks(axis: Axis) -> None:
     axis.minorticks_off()
 
 
-def _column_room(names: Sequence[str]) -> float:
-    """Inches below the axes. Past one line's worth, the labels are tilted."""
-    widest = max((width_of(fitted(name, 1.4)) for name in names), default=0)
-    return 0.2 if (widest + 0.1) * len(names) <= 3.2 else 0.21 + widest * np.sin(np.radians(_TILT))
-
-
 def _name_columns(axes: Axes, names: Sequence[str]) -> None:
-    step = -(-len(names) // MAX_ROWS)
-    tilt: dict[str, Any] = {"rotation": _TILT, "ha": "right", "rotation_mode": "anchor"}
-    labels = [fitted(name, 1.4) for name in names[::step]]
-    axes.set_xticks(range(0, len(names), step), labels, **tilt if _column_room(names) > 0.2 else {})
+    """Label x = 0, 1, 2... The labels are tilted if they are too wide to stand side by side."""
+    step = math.ceil(len(names) / MAX_ROWS)
+    labels = [shortened(name, 1.4) for name in names[::step]]
+    axes.set_xticks(range(0, len(names), step), labels)
+    axes.set_xlim(-0.5, len(names) - 0.5)
+    if (max(map(text_width, labels)) + 0.1) * len(labels) > 3.2:
+        for label in axes.get_xticklabels():
+            label.set(rotation=35, ha="right", rotation_mode="anchor")

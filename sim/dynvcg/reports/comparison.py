@@ -5,9 +5,8 @@ from collections.abc import Iterator, Sequence
 import pandas as pd
 
 from dynvcg.errors import InputError
-from dynvcg.reports.charts import Lines
 from dynvcg.reports.page import Contents, Page, Table
-from dynvcg.reports.run import REGRETS, by_episode
+from dynvcg.reports.run import REGRETS, by_episode, regret_chart
 from dynvcg.wording import listed, number, printable
 
 _SETTINGS = ("scenario", "mechanism", "rounds", "seed")
@@ -18,38 +17,29 @@ def comparison_page(results: Sequence[Contents]) -> Page:
         if result.kind != "run":
             where = result.folder or "one result"
             raise InputError(f"only runs can be compared, and {where} holds this: {result.kind}")
-    labels = _labels(results)
+    labelled = dict(zip(_labels(results), results, strict=True))
     runs = pd.DataFrame(
         {
             "run": label,
-            **{key: summary[key] for key in (*_SETTINGS, "welfare", "revenue")},
-            **{f"{side} regret": summary["regret"][side] for side in REGRETS},
-            "lowest utility": min(summary["utilities"].values()),
+            **{key: run.summary[key] for key in (*_SETTINGS, "welfare", "revenue")},
+            **{f"{side} regret": run.summary["regret"][side] for side in REGRETS},
+            "lowest utility": min(run.summary["utilities"].values()),
         }
-        for label, summary in zip(labels, (result.summary for result in results), strict=True)
+        for label, run in labelled.items()
     ).astype({"seed": str})
     charts = [
-        Lines(
-            name=f"regret-{side}",
-            title=title,
-            caption="Against each run's own offline VCG, averaged over the run so far.",
-            x_label="rounds",
-            y_label="regret a round",
-            series=[
-                by_episode(result, f"regret_{side}", label)
-                for result, label in zip(results, labels, strict=True)
-            ],
-            log_x=True,
-            log_y=True,
+        regret_chart(
+            f"regret-{side}",
+            title,
+            "Each run is compared with offline VCG in its own market, and averaged so far.",
+            [by_episode(run, f"regret_{side}", label) for label, run in labelled.items()],
         )
-        for side, title in zip(
-            REGRETS, ("Welfare regret", "The seller's regret", "The bidders' regret"), strict=True
-        )
+        for side, title in REGRETS.items()
     ]
-    utilities = pd.DataFrame([result.summary["utilities"] for result in results], labels).T
+    utilities = pd.DataFrame([run.summary["utilities"] for run in results], list(labelled)).T
     return Page(
         f"{len(results)} runs compared",
-        f"Of {listed(runs['scenario'].unique().tolist())}. Figures are averages a round.",
+        f"Scenarios: {listed(runs['scenario'].unique().tolist())}. Figures are averages per round.",
         list(_findings(runs, results)),
         charts,
         [
@@ -60,7 +50,7 @@ def comparison_page(results: Sequence[Contents]) -> Page:
 
 
 def _labels(results: Sequence[Contents]) -> list[str]:
-    """The shortest names that tell the runs apart: their folders', or else what differs."""
+    """A different name for each run: that of its folder, or else the settings that differ."""
     if all(folders := [result.folder for result in results]):
         paths = [folder.absolute() for folder in folders if folder]
         for names in ([p.name for p in paths], [f"{p.parent.name}/{p.name}" for p in paths]):
@@ -78,18 +68,18 @@ def _findings(runs: pd.DataFrame, results: Sequence[Contents]) -> Iterator[str]:
         ranked = runs.sort_values(column, kind="stable")
         (least, *_, most), (low, *_, high) = ranked["run"], ranked[column]
         if low == high:
-            yield f"{noun} was {number(low)} a round in every run."
+            yield f"{noun} was {number(low)} per round in every run."
         else:
             yield (
-                f"{noun} was lowest in {least} ({number(low)} a round) and highest in {most} "
+                f"{noun} was lowest in {least} ({number(low)} per round) and highest in {most} "
                 f"({number(high)})."
             )
     if losing := runs["run"][runs["lowest utility"] < 0].tolist():
         yield f"A bidder lost money in {listed(losing)}."
     if single := runs["run"][[result.summary["episodes"] == 1 for result in results]].tolist():
-        yield f"The seller never updated in {listed(single)}."
+        yield f"The seller never updated her policy in {listed(single)}."
     if varied := [key for key in _SETTINGS if runs[key].nunique() > 1]:
         yield f"The runs differ in {listed(varied)}."
     if any(result.summary["offline"] != results[0].summary["offline"] for result in results):
-        yield "Their markets differ, so each run has its own offline VCG to be measured against."
+        yield "The markets differ, so each run is compared with offline VCG in its own market."
     yield "Each run is one sample. For differences with confidence intervals, use `dynvcg sweep`."

@@ -12,7 +12,7 @@ from jinja2 import Environment, StrictUndefined, Template
 from dynvcg.errors import InputError, did_you_mean
 from dynvcg.reports.charts import Chart
 from dynvcg.reports.figures import Picture, draw
-from dynvcg.wording import decimals, printable
+from dynvcg.wording import cell_text, decimals, printable
 
 OVERVIEW = "overview"  # the first two charts in one figure
 MAX_ROWS = 200  # of a table
@@ -38,10 +38,9 @@ class Table:
     frame: pd.DataFrame  # its columns are the headings
     caption: str = ""
 
-    def view(self) -> dict[str, Any]:
-        """Every cell as text. Numbers share the decimals that suit the typical column."""
+    def as_text(self) -> dict[str, Any]:
+        """What the template shows. All numbers get the decimal places of the median column."""
         shown = self.frame.head(MAX_ROWS)
-        columns = [shown.iloc[:, index] for index in range(shown.shape[1])]
         sizes = shown.select_dtypes("float").abs().max()
         places = decimals([sizes[sizes > 0].median()])
         cut = f" The first {MAX_ROWS} of {len(self.frame):,} rows are shown."
@@ -49,8 +48,8 @@ class Table:
             "title": self.title,
             "caption": self.caption + cut * (len(self.frame) > MAX_ROWS),
             "headings": list(shown.columns),
-            "numeric": [column.dtype.kind in "iuf" for column in columns],
-            "rows": list(zip(*(_cells(column, places) for column in columns), strict=True)),
+            "numeric": [dtype.kind in "iuf" for dtype in shown.dtypes],
+            "rows": [[cell_text(cell, places) for cell in row] for row in rows_of(shown)],
         }
 
 
@@ -63,13 +62,13 @@ class Page:
     tables: Sequence[Table]
 
     def html(self, whole: bool = True) -> str:
-        """A file that needs no other or, for a notebook, its opening as a fragment."""
+        """A complete HTML file or, for a notebook, a fragment with the first figures and table."""
         charts, tables = (self.charts, self.tables) if whole else (self.charts[:2], self.tables[:1])
         return _template().render(
             page=self,
             whole=whole,
             figures=[(chart, draw([chart])._repr_svg_()) for chart in charts],
-            tables=[table.view() for table in tables],
+            tables=[table.as_text() for table in tables],
         )
 
     @property
@@ -77,7 +76,7 @@ class Page:
         return [OVERVIEW, *(chart.name for chart in self.charts)] if self.charts else []
 
     def figure(self, name: str) -> Picture:
-        """A single chart has no title, since a paper gives it a caption."""
+        """The figure with this name. A single chart has no title, as a paper adds a caption."""
         if name not in self.figure_names:
             raise InputError(
                 f"there is no figure {name!r}: {did_you_mean(name, self.figure_names)}"
@@ -87,12 +86,9 @@ class Page:
         return draw([next(chart for chart in self.charts if chart.name == name)])
 
 
-def _cells(column: "pd.Series[Any]", places: int) -> list[str]:
-    spec = {"i": ",", "u": ",", "f": f"z,.{places}f"}.get(column.dtype.kind, "")
-    return [
-        "" if absent else printable(format(cell, spec))
-        for cell, absent in zip(column.tolist(), column.isna(), strict=True)
-    ]
+def rows_of(frame: pd.DataFrame) -> list[list[object]]:
+    """The cells as Python values. Missing ones are empty text."""
+    return list(frame.astype(object).where(frame.notna(), "").to_numpy().tolist())
 
 
 @cache

@@ -1,6 +1,6 @@
 """The page of one run."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -11,10 +11,10 @@ from dynvcg.reports.charts import Chart, HeatMap, Lines, Series, Shares
 from dynvcg.reports.page import Contents, Page, Table
 from dynvcg.wording import counted
 
-REGRETS = ("welfare", "seller", "bidders")
+REGRETS = {"welfare": "Welfare regret", "seller": "Seller's regret", "bidders": "Bidders' regret"}
 _POINTS = 250  # on a line
 _CELLS = 12  # along a side of the policy's heat map
-_LINES = 6  # bidders that get one each
+_LINES = 6  # bidders that get a line of their own
 
 
 def run_page(result: Contents) -> Page:
@@ -33,69 +33,90 @@ def run_page(result: Contents) -> Page:
     ]
     return Page(
         f"{summary['scenario']} under {summary['mechanism']}",
-        f"{', '.join(sizes)}, seed {summary['seed']}. Figures are averages a round.",
+        f"{', '.join(sizes)}, seed {summary['seed']}. Figures are averages per round.",
         result.findings,
         charts,
-        [Table("Totals", totals(summary)), _bidder_table(summary)],
+        list(summary_tables(summary)),
     )
 
 
-def totals(summary: Mapping[str, Any]) -> pd.DataFrame:
+def summary_tables(summary: dict[str, Any]) -> Iterator[Table]:
     """A run's figures beside offline VCG's, as the terminal and the report show them."""
+    offline = summary["offline"]
 
-    def column(side: Mapping[str, Any]) -> list[float]:
+    def totals(side: dict[str, Any]) -> list[float]:
         kept = sum(side["utilities"].values())
         return [side["welfare"], side["seller_utility"], kept, side["revenue"]]
 
-    regret = summary["regret"]
-    return pd.DataFrame(
-        {
-            "average per round": ["welfare", "seller's utility", "bidders' utility", "revenue"],
-            "this run": column(summary),
-            "offline VCG": column(summary["offline"]),
-            "regret": [regret["welfare"], regret["seller"], regret["bidders"], np.nan],
-        }
+    overall = {
+        "average per round": ["welfare", "seller's utility", "bidders' utility", "revenue"],
+        "this run": totals(summary),
+        "offline VCG": totals(offline),
+        "regret": [*(summary["regret"][side] for side in REGRETS), np.nan],
+    }
+    yield Table("Totals", pd.DataFrame(overall))
+    sides = summary["payments"], offline["payments"], summary["utilities"], offline["utilities"]
+    rows = [
+        [name, strategy, *(side[name] for side in sides)]
+        for name, strategy in summary["strategies"].items()
+    ]
+    for name, joint in summary["coalitions"].items():
+        rows.append([name, "(coalition)", None, None, joint["utility"], joint["offline_utility"]])
+    headers = ["bidder", "strategy", "payment", "offline payment", "utility", "offline utility"]
+    yield Table("Bidders", pd.DataFrame(rows, columns=headers))
+    bids = _bid_counts(summary)
+    if bids.drop(columns="on time").any(axis=None):
+        yield Table("Number of bids", bids.reset_index(names="bidder"))
+
+
+def regret_chart(name: str, title: str, caption: str, series: list[Series]) -> Chart:
+    return Lines(
+        name=name,
+        title=title,
+        caption=caption,
+        x_label="rounds",
+        y_label="regret per round",
+        series=series,
+        log_x=True,
+        log_y=True,
     )
 
 
 def by_episode(result: Contents, column: str, label: str) -> Series:
     """A column of the episode table against the rounds played."""
     episodes = result.tables["episodes"]
-    shown = _thinned(len(episodes))
+    shown = _spread_out(len(episodes))
     x, y = (episodes[key].to_numpy()[shown].astype(float) for key in ("end", column))
     return Series(label, x, y)
 
 
-def _thinned(count: int) -> Ints:
-    """Episodes spread evenly along a log axis, the first and last among them."""
+def _spread_out(count: int) -> Ints:
+    """The indices of episodes evenly spaced on a log axis, including the first and the last."""
     if count <= _POINTS:
         return np.arange(count)
     return np.unique(np.geomspace(1, count, _POINTS).round().astype(np.int64)) - 1
 
 
 def _regret(result: Contents) -> Chart:
-    return Lines(
-        name="regret",
-        title="Regret against offline VCG",
-        caption="What offline VCG gives, less what this run has given so far. The seller's and the "
-        "bidders' regrets add up to that of welfare; one below zero is a gain.",
-        x_label="rounds",
-        y_label="regret a round",
-        series=[by_episode(result, f"regret_{side}", side) for side in REGRETS],
-        log_x=True,
-        log_y=True,
+    caption = (
+        "Offline VCG's average minus this run's average so far. The seller's and the bidders' "
+        "regrets add up to the welfare regret. A regret below zero is a gain."
     )
+    series = [by_episode(result, f"regret_{side}", side) for side in REGRETS]
+    return regret_chart("regret", "Regret against offline VCG", caption, series)
 
 
 def _bidders(result: Contents) -> Iterator[Chart]:
-    """Lines for a few bidders and, if that leaves some out, a ranking of them all."""
+    """Prices and utilities over time for a few bidders. If there are more, every average too."""
     summary, ends = result.summary, result.tables["episodes"]["end"].to_numpy(float)
-    names, offline, shown = list(summary["utilities"]), summary["offline"], _thinned(len(ends))
-    stakes = sum(abs(_values(s["utilities"]) + _values(s["payments"])) for s in (summary, offline))
-    seats = sorted(np.argsort(np.negative(stakes), kind="stable")[:_LINES].tolist())
-    few = f" These {_LINES} of {len(names):,} bidders receive the most, here and offline."
+    names, offline, shown = list(summary["utilities"]), summary["offline"], _spread_out(len(ends))
+    received = sum(
+        abs(_values(s["utilities"]) + _values(s["payments"])) for s in (summary, offline)
+    )
+    seats = sorted(np.argsort(np.negative(received), kind="stable")[:_LINES].tolist())
+    few = f" These {_LINES} of {len(names):,} bidders receive the most value, here and offline."
     for name, column, key, y_label, caption in (
-        ("prices", "price", "payments", "price", "The price of a round in each episode."),
+        ("prices", "price", "payments", "price", "The price per round in each episode."),
         ("utilities", "utility_so_far", "utilities", "utility", "The average of the run so far."),
     ):
         table = result.tables["bidders"][column].to_numpy().reshape(len(ends), -1)
@@ -105,7 +126,7 @@ def _bidders(result: Contents) -> Iterator[Chart]:
             title=f"Bidders' {name}",
             caption=caption + few * (len(names) > _LINES),
             x_label="rounds",
-            y_label=f"{y_label} a round",
+            y_label=f"{y_label} per round",
             series=[Series(names[i], ends[shown], table[shown, i], level=levels[i]) for i in seats],
             log_x=True,
             level_label="offline VCG",
@@ -119,7 +140,7 @@ def _bidders(result: Contents) -> Iterator[Chart]:
                 title=f"Every bidder's {noun}",
                 caption="The whole run's average. The table below has the names.",
                 x_label=f"bidders, from the highest offline {noun} to the lowest",
-                y_label=f"{noun} a round",
+                y_label=f"{noun} per round",
                 series=[
                     Series("this run", ranks, here[order]),
                     Series("offline VCG", ranks, there[order]),
@@ -156,7 +177,7 @@ def _policy(policy: pd.DataFrame) -> Chart:
 
 
 def _largest(weights: Floats) -> Ints:
-    """All of them if they fit, or else the heaviest of those that matter."""
+    """The indices to show: all if they fit, or else those with the largest weights."""
     if len(weights) <= _CELLS:
         return np.arange(len(weights))
     heaviest = np.argsort(-weights, kind="stable")[:_CELLS]
@@ -171,7 +192,7 @@ def _confidence(result: Contents) -> Iterator[Chart]:
         yield Lines(
             name="confidence",
             title="The seller's confidence intervals",
-            caption="Their mean width, in the sets that each episode was planned with.",
+            caption="The mean width of the intervals that the seller used to plan each episode.",
             x_label="rounds",
             y_label="mean width",
             series=series,
@@ -181,33 +202,23 @@ def _confidence(result: Contents) -> Iterator[Chart]:
 
 
 def _bids(summary: dict[str, Any]) -> Iterator[Chart]:
-    bids = pd.DataFrame.from_dict(summary["bids"], orient="index") / summary["rounds"]
-    if (bids["on_time"] < 1).any():
+    bids = _bid_counts(summary) / summary["rounds"]
+    if (bids["on time"] < 1).any():
         bids = bids.sort_values(["lost", "late"], ascending=False, kind="stable")
         yield Shares(
             name="bids",
             title="Late and lost bids",
             caption="A late bid counts at a later update. A lost one was withheld, dropped or past "
-            "its deadline. The worst links come first.",
+            "its deadline. The bidders with the most lost bids come first.",
             x_label="share of bids",
             rows=bids.index.tolist(),
-            parts={f.replace("_", " "): bids[f].to_numpy() for f in ("on_time", "late", "lost")},
+            parts={kind: bids[kind].to_numpy() for kind in ("on time", "late", "lost")},
         )
 
 
-def _bidder_table(summary: dict[str, Any]) -> Table:
-    offline = summary["offline"]
-    columns = {
-        "strategy": summary["strategies"],
-        "payment": summary["payments"],
-        "offline payment": offline["payments"],
-        "utility": summary["utilities"],
-        "offline utility": offline["utilities"],
-    }
-    for fate in ("late", "lost", "clipped"):
-        if any(bids[fate] for bids in summary["bids"].values()):
-            columns[f"{fate} bids"] = {name: bids[fate] for name, bids in summary["bids"].items()}
-    return Table("Bidders", pd.DataFrame(columns).reset_index(names="bidder"))
+def _bid_counts(summary: dict[str, Any]) -> pd.DataFrame:
+    counts = pd.DataFrame.from_dict(summary["bids"], orient="index")
+    return counts.rename(columns={"on_time": "on time"})
 
 
 def _values(by_name: dict[str, float]) -> Floats:

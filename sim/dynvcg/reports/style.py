@@ -16,6 +16,7 @@ from dynvcg.wording import printable
 # Okabe and Ito's palette, which colour-blind readers can tell apart, without its faint yellow.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#000000")
 INK, GREY = "#1f2328", "#6e7781"
+LINE_HEIGHT = 0.21  # of text, in inches
 _MARKERS = "os^Dv"
 _FONT, _SIZE = "DejaVu Sans", 9  # matplotlib ships it
 _DRAWING = threading.RLock()  # all threads share matplotlib's settings and the warning filters
@@ -38,27 +39,27 @@ _SETTINGS: dict[Any, Any] = {
     "axes.formatter.useoffset": False,
     "axes.titley": 1.0,  # a fixed place saves measuring every label
     "grid.color": "#e6e8eb",
-    "xtick.bottom": False,
-    "ytick.left": False,
     "xtick.major.size": 0,
     "ytick.major.size": 0,
     "lines.linewidth": 1.6,
     "lines.markersize": 4,
     "legend.frameon": False,
+    "legend.columnspacing": 1,
     "savefig.dpi": 200,
 }
 
 
 @contextmanager
-def house_style() -> Iterator[None]:
-    """Text that the font lacks is only measured here; in SVG the viewer's fonts draw it."""
+def drawing_style() -> Iterator[None]:
+    """Apply the settings above. Characters that the font lacks give no warning, because in SVG
+    the viewer's fonts draw them."""
     with _DRAWING, matplotlib.rc_context(_SETTINGS), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")
         yield
 
 
-def look(index: int, points: int = 1) -> dict[str, Any]:
-    """A series' colour, and a marker that tells it apart in grey too."""
+def line_style(index: int, points: int = 1) -> dict[str, Any]:
+    """The colour and marker of a series. The marker identifies it in black-and-white print."""
     return {
         "color": COLOURS[index % len(COLOURS)],
         "marker": _MARKERS[index % len(_MARKERS)],
@@ -67,18 +68,18 @@ def look(index: int, points: int = 1) -> dict[str, Any]:
 
 
 @lru_cache(maxsize=1024)
-def width_of(text: str) -> float:
-    """In inches."""
+def text_width(text: str) -> float:
+    """The width of a label in inches."""
     font = FontProperties(family=[_FONT], size=_SIZE)
     with _DRAWING, warnings.catch_warnings(action="ignore"):
         return text_to_path.get_text_width_height_descent(text, font, ismath=False)[0] / 72
 
 
-def fitted(name: object, inches: float) -> str:
-    """A label no wider than this. It loses its middle, as names often differ only at the end."""
+def shortened(name: object, inches: float) -> str:
+    """A label of at most this width. The middle is cut, as names often differ at the end."""
     label = text = printable(name)
     keep = min(len(text), 60)
-    while len(label) > 60 or width_of(label) > inches:
+    while len(label) > 60 or text_width(label) > inches:
         keep = int(keep * 0.85)
         label = f"{text[: keep - keep // 2]}…{text[len(text) - keep // 2 :]}"
     return label

@@ -9,7 +9,7 @@ import pandas as pd
 from dynvcg.model.market import Floats
 from dynvcg.wording import counted, number, power_of_ten
 
-CLOSE = 0.05  # a gap to offline VCG counts as small up to this share of the stake, or up to ε
+CLOSE = 0.05  # a gap to offline VCG is small up to this share of the gains from trade, or ε
 _REGRETS = {
     "regret_welfare": "Welfare",
     "regret_seller": "The seller's utility",
@@ -27,40 +27,40 @@ def convergence(
     faster = f", or choose the mechanism {declared['faster']}" * bool(declared["faster"])
     if len(episodes) == 1:
         yield (
-            f"The seller never updated: all {counted(rounds, 'round')} fell in her first episode, "
-            "so no bid changed anything and these figures say nothing about learning. Raise "
-            f"`rounds`, or lower `mechanism.episode_scale`{faster}."
+            f"The seller never updated her policy: all {counted(rounds, 'round')} were in her "
+            "first episode, so no bid changed anything and these figures say nothing about "
+            f"learning. Raise `rounds`, or lower `mechanism.episode_scale`{faster}."
         )
         return
     limit = max(CLOSE, declared["epsilon"] or 0) * summary["stake"]
-    start = first_closing_episode(episodes)
-    whole, closing = _regrets(episodes, 0), _regrets(episodes, start)
+    start = start_of_last_tenth(episodes)
+    whole, recent = _regrets(episodes, 0), _regrets(episodes, start)
     # A run that need not reach offline VCG is compared with its own last rounds.
-    gaps = abs(whole if _should_reach_vcg(summary) else whole - closing)
+    gaps = abs(whole if _should_reach_vcg(summary) else whole - recent)
     if not 0 < limit < gaps.max():
         return
     worst = int(gaps.argmax())
-    # Gaps fall like T^(-1/3), as in the poster's bound. Free early rounds may hide part of one.
-    gap = max(gaps[worst], abs(closing).max() * _should_reach_vcg(summary))
+    # Gaps fall like T^(-1/3), as in the poster's bound. The recent gap can be the larger one.
+    gap = max(gaps[worst], abs(recent).max() * _should_reach_vcg(summary))
     needed = 10.0 ** min(np.ceil(np.log10(rounds) + 3 * np.log10(gap / limit)), 99)
     advice = f"Raise `rounds` to about {power_of_ten(needed)}"
     learned = (policy["learned"] * policy["as_good"]).groupby(policy["state"]).sum().min() > 0.5
-    if declared["epsilon"] and learned and closing[0] > limit:
+    if declared["epsilon"] and learned and recent[0] > limit:
         advice = (
-            "The seller has found the best policy, and the rest is the fixed cost of exploring, "
+            "The seller has found the best policy. The remaining gap is the cost of exploring, "
             "so more rounds won't help. Lower `mechanism.epsilon`, rule out very bad allocations "
             "with -inf in `seller.rewards`"
         )
     yield (
         f"The run has not converged. {list(_REGRETS.values())[worst]} was {_gap(whole[worst])} "
-        f"offline VCG's per round, and {_gap(closing[worst])} it in the last "
+        f"offline VCG's per round, and {_gap(recent[worst])} it in the last "
         f"{counted(int(episodes['rounds'][start:].sum()), 'round')}; the market's gains from "
         f"trade are {number(summary['stake'])}. {advice}{faster}."
     )
 
 
-def first_closing_episode(episodes: pd.DataFrame) -> int:
-    """The row from which episodes cover the run's last tenth. The last alone may be very short."""
+def start_of_last_tenth(episodes: pd.DataFrame) -> int:
+    """The index of the first episode that ends in the last tenth of the run."""
     ends = episodes["end"].to_numpy()
     return int(np.searchsorted(ends, 0.9 * ends[-1], side="right"))
 

@@ -1,4 +1,4 @@
-"""What a run showed, in sentences. Each claim is read off its summary and tables."""
+"""What a run showed, in sentences. They use only its summary and tables."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dynvcg.results.convergence import convergence, first_closing_episode
+from dynvcg.results.convergence import convergence, start_of_last_tenth
 from dynvcg.wording import counted, listed, number, percent
 
 Summary = dict[str, Any]
@@ -17,7 +17,7 @@ _ROUNDING = 1e-9  # of the run's largest figures
 
 
 def run_findings(summary: Summary, tables: Tables) -> list[str]:
-    """The outcome first, then whatever explains it."""
+    """The sentences for a run: first its outcome, and then the causes."""
     return [
         *convergence(summary, tables["episodes"], tables["policy"]),
         *_welfare(summary, tables),
@@ -35,10 +35,10 @@ def _welfare(summary: Summary, tables: Tables) -> Iterator[str]:
     episodes = tables["episodes"]
     welfare, best = summary["welfare"], summary["offline"]["welfare"]
     share = f" ({percent(welfare / best)})" if best > 0 and welfare >= 0 else ""
-    text = f"Welfare was {number(welfare)} a round, against offline VCG's {number(best)}{share}."
+    text = f"Welfare was {number(welfare)} per round, against offline VCG's {number(best)}{share}."
     if welfare > best + _negligible(summary):
-        text += " A lucky path can beat that long-run average."
-    if (late := first_closing_episode(episodes)) and not summary["declared"]["offline"]:
+        text += " By chance, a run can exceed that long-run average."
+    if (late := start_of_last_tenth(episodes)) and not summary["declared"]["offline"]:
         rounds = episodes["rounds"].to_numpy()[late:]
         recent = np.average(episodes["welfare"].to_numpy()[late:], weights=rounds)
         text += f" In the last {counted(int(rounds.sum()), 'round')} it was {number(recent)}."
@@ -68,8 +68,8 @@ def _money(summary: Summary) -> Iterator[str]:
     revenue, offline = summary["revenue"], summary["offline"]
     kept, due = (sum(side["utilities"].values()) for side in (summary, offline))
     yield (
-        f"Bidders paid {number(revenue)} a round and kept {number(kept)}; under offline VCG they "
-        f"pay {number(offline['revenue'])} and keep {number(due)}."
+        f"Bidders paid {number(revenue)} per round, and their utility was {number(kept)}. Under "
+        f"offline VCG they pay {number(offline['revenue'])}, and their utility is {number(due)}."
     )
 
 
@@ -79,7 +79,7 @@ def _misreports(summary: Summary) -> Iterator[str]:
     if others:
         yield (
             f"Not every bidder plays `truthful`: {listed(others)}. Offline VCG is computed from "
-            "true values, so the gaps include what misreports changed."
+            "true values, so the differences include the effect of untruthful bids."
         )
 
 
@@ -90,15 +90,18 @@ def _losses(summary: Summary, tables: Tables) -> Iterator[str]:
         yield "No truthful bidder lost money over the run."
     if len(losers) > 1:
         yield f"{len(losers):,} of {len(truthful):,} truthful bidders lost money."
-    told: set[str] = set()
+    explained: set[str] = set()
     for name in losers[:_NAMED]:
         seat = list(utilities).index(name)
         causes = list(_causes(summary, tables, name, seat))
-        why = " ".join(cause for cause in causes if cause not in told) or "The cause is the same."
-        told.update(causes)
+        why = (
+            " ".join(cause for cause in causes if cause not in explained)
+            or "The cause is as above."
+        )
+        explained.update(causes)
         paid, due = summary["payments"][name], summary["offline"]["utilities"][name]
         yield (
-            f"{name} bid truthfully and lost {number(-utilities[name])} a round, after paying "
+            f"{name} bid truthfully and lost {number(-utilities[name])} per round, after paying "
             f"{number(paid)}. Under offline VCG her utility is {number(due)}. {why}"
             f"{_recovery(tables, seat)}"
         )
@@ -123,39 +126,39 @@ def _causes(summary: Summary, tables: Tables, name: str, seat: int) -> Iterator[
     elif name in missing:
         yield (
             f"{percent(_lost(summary, summary['bids'][name]))} of her bids were missed and "
-            "counted as 0, so the seller underrates her."
+            "counted as 0, so the seller underestimates her values."
         )
     shortfall = summary["offline"]["utilities"][name] - summary["utilities"][name]
     paid_too_much = min(shortfall, summary["payments"][name]) > _negligible(summary)
     if paid_too_much and summary["declared"]["overcharges"]:
         yield (
             "The poster's price is an upper bound less a lower bound, so it overcharges until "
-            "the confidence sets are narrow; `fast-vcg` prices from point estimates."
+            "the confidence sets are narrow. `fast-vcg` computes prices from point estimates."
         )
     elif worst >= 0:
         offline = summary["declared"]["offline"]
         basis = "a long-run average" if offline else "the seller's estimates"
-        yield f"Her price rests on {basis}, and exceeded what she really received in this run."
+        yield f"Her price is based on {basis}, and was above the value that she received."
 
 
 def _recovery(tables: Tables, seat: int) -> str:
     episodes = tables["episodes"]
-    late = first_closing_episode(episodes)
+    late = start_of_last_tenth(episodes)
     rounds = episodes["rounds"].to_numpy()[late:]
     utility = tables["bidders"]["utility"].to_numpy().reshape(len(episodes), -1)
     recent = np.average(utility[late:, seat], weights=rounds)
-    return f" By the end she was making {number(recent)} a round." if recent > 0 else ""
+    return f" In the last rounds her utility was {number(recent)} per round." if recent > 0 else ""
 
 
 def _missed_bids(summary: Summary) -> Iterator[str]:
     counted_as = "were ignored" if summary["missed_bids"] == "ignore" else "counted as 0"
-    fates = {
+    descriptions = {
         "lost": f"Bids that were withheld, dropped or past their deadline {counted_as}",
         "late": "Bids that came after their episode's end counted at a later update",
         "clipped": "Bids outside the value range were clipped to it",
     }
-    for fate, text in fates.items():
-        counts = {name: bids[fate] for name, bids in summary["bids"].items() if bids[fate]}
+    for kind, text in descriptions.items():
+        counts = {name: bids[kind] for name, bids in summary["bids"].items() if bids[kind]}
         shares = [
             f"{counts[name]:,} from {name} ({percent(counts[name] / summary['rounds'])})"
             for name in sorted(counts, key=lambda name: -counts[name])
@@ -169,7 +172,7 @@ def _coalitions(summary: Summary) -> Iterator[str]:
         gain = joint["utility"] - joint["offline_utility"]
         yield (
             f"The coalition {name} ({listed(joint['members'])}) made {number(joint['utility'])} "
-            f"a round, {number(abs(gain))} {'more' if gain >= 0 else 'less'} than its members "
+            f"per round, {number(abs(gain))} {'more' if gain >= 0 else 'less'} than its members "
             "make by bidding truthfully under offline VCG."
         )
 
@@ -177,8 +180,8 @@ def _coalitions(summary: Summary) -> Iterator[str]:
 def _restarts(summary: Summary) -> Iterator[str]:
     if summary["restarts"]:
         yield (
-            f"A confidence set for the transitions came out empty and was restarted "
-            f"{counted(summary['restarts'], 'time')}. Chance does this rarely; if it is frequent, "
+            f"A confidence set for the transitions became empty and was restarted "
+            f"{counted(summary['restarts'], 'time')}. This is rarely chance. If it is frequent, "
             "`mechanism.alpha` is above the market's smallest transition probability."
         )
 

@@ -1,8 +1,8 @@
 """A results folder, in which dynvcg deletes or replaces only the files that it wrote.
 
 `.files` lists each file that dynvcg wrote, with a checksum. A file that is not listed, or has
-changed since, is the user's. New results are written in a subfolder, the stage, and are moved up
-when they are whole. summary.json comes last: a folder is finished exactly when it has one.
+changed since, is the user's. New results are written in a staging subfolder, and are moved up
+when they are complete. summary.json comes last: a folder is finished exactly when it has one.
 """
 
 import hashlib
@@ -44,7 +44,7 @@ class Folder:
 
     @property
     def workplace(self) -> "Folder":
-        """Where unfinished work keeps its checkpoints and scenario."""
+        """The folder in which unfinished work keeps its checkpoints and its scenario."""
         return self.stage if self.finished or self.stage.names(CHECKPOINTS) else self
 
     @property
@@ -131,7 +131,7 @@ class Folder:
         remove_if_empty(self.stage.path)
 
     def move_up(self) -> None:
-        """Put finished results from the stage in place of ours. If stopped, it can be repeated."""
+        """Replace the results by the staged ones, if those are complete. It is safe to repeat."""
         stage = self.stage
         if stage.finished:
             stage.remove(stage.names(CHECKPOINTS))

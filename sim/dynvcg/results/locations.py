@@ -48,7 +48,7 @@ def given_or_new(out: Location | None, name: str) -> Iterator[Path]:
 
 @contextmanager
 def hold(path: Path) -> Iterator[Folder]:
-    """Be the only writer of a folder. It is created if it doesn't exist."""
+    """Lock a folder against other writers. It is created if it doesn't exist."""
     from filelock import FileLock
 
     with _created(path), ExitStack() as cleanup:
@@ -65,7 +65,7 @@ def hold(path: Path) -> Iterator[Folder]:
 
 @contextmanager
 def hold_new(path: Path, overwrite: bool, names: Collection[str]) -> Iterator[Folder]:
-    """Hold a folder for new results, which will consist of the files with these names."""
+    """Lock a folder for new results, which will consist of the files with these names."""
     with hold(path) as folder:
         if not (folder.names() or folder.stage.names()):
             if any(entry.name not in (_LOCK, LIST) for entry in path.iterdir()):
@@ -88,7 +88,7 @@ def hold_new(path: Path, overwrite: bool, names: Collection[str]) -> Iterator[Fo
 
 @contextmanager
 def _earlier_work_set_aside(folder: Folder) -> Iterator[None]:
-    """Unfinished work comes back if the new work fails before it can be resumed itself."""
+    """Move unfinished work aside. Restore it if the new work fails before its first checkpoint."""
     aside = Folder(folder.path / "earlier-unfinished-results")
     unfinished = folder.names(CHECKPOINTS)
     folder.move_to(

@@ -18,7 +18,7 @@ from dynvcg.results.locations import Location, hold_new, locate
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from dynvcg.reports.page import Contents, Page
+    from dynvcg.reports.page import Page
 
 log = logging.getLogger("dynvcg")
 FORMAT = 2
@@ -47,14 +47,8 @@ class Result:
 
     @property
     def findings(self) -> list[str]:
-        """What it showed, in sentences."""
+        """The main results, in sentences."""
         raise NotImplementedError
-
-    def contents(self) -> "Contents":
-        """What a report is drawn from."""
-        from dynvcg.reports.page import Contents
-
-        return Contents(*self.in_current_format(), self.findings, self.folder)
 
     def in_current_format(self) -> tuple[dict[str, Any], dict[str, pd.DataFrame]]:
         """The summary and the tables, with what an earlier format lacks added."""
@@ -77,7 +71,7 @@ class Result:
         return [SUMMARY, SCENARIO, TIMINGS, REPORT, *(f"{n}.parquet" for n in cls.table_names)]
 
     def write(self, folder: Folder) -> None:
-        """Write the files in the stage of a folder that is held, and then move them up."""
+        """Write the files to a locked folder. They replace older ones only when all are written."""
         stage = folder.stage
         stage.write(SCENARIO, self.scenario)
         for name, table in self.tables.items():
@@ -138,10 +132,11 @@ class RunResult(Result):
 
 def page_of(*results: Result) -> "Page":
     """The report of one result, or the comparison of several runs."""
-    from dynvcg.reports.pages import page_for  # matplotlib is slow to import
+    from dynvcg.reports.page import Contents  # imported late, because matplotlib is slow to load
+    from dynvcg.reports.pages import page_for
 
     with naming_damage(*results):
-        return page_for([result.contents() for result in results])
+        return page_for([Contents(*r.in_current_format(), r.findings, r.folder) for r in results])
 
 
 def as_json(content: object) -> str:
