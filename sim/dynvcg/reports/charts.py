@@ -35,7 +35,7 @@ class Chart(ABC):
 
     def height(self) -> float:
         """In inches, with the labels of the axes."""
-        return 3.2
+        return 3.3
 
     @abstractmethod
     def draw(self, axes: Axes) -> Legend:
@@ -128,7 +128,7 @@ class Rows(Chart):
         ]
 
     def height(self) -> float:
-        return 1 + max(LINE_HEIGHT * len(self.rows) * (2 if self.notes else 1), 2.2)
+        return 1.1 + max(LINE_HEIGHT * len(self.rows) * (2 if self.notes else 1), 2.2)
 
     def name_rows(self, axes: Axes) -> range:
         axes.set_yticks(range(len(self.rows)), self.rows)

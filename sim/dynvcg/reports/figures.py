@@ -4,10 +4,10 @@ import io
 import math
 from collections.abc import Sequence
 
-from matplotlib.figure import Figure, SubFigure
-from matplotlib.layout_engine import ConstrainedLayoutEngine
+from matplotlib.figure import Figure
+from matplotlib.layout_engine import TightLayoutEngine
 
-from dynvcg.reports.charts import Chart
+from dynvcg.reports.charts import Chart, Legend
 from dynvcg.reports.style import LINE_HEIGHT, drawing_style, shortened, text_width
 
 _WIDTH = 5.4  # of one chart, in inches
@@ -35,31 +35,30 @@ class Picture(Figure):
 
 
 def draw(charts: Sequence[Chart], titles: bool = False) -> Picture:
-    """The charts side by side in one figure."""
+    """The charts side by side in one figure, each with its legend below it."""
     with drawing_style():
-        figure = Picture()
-        panels = figure.subfigures(1, len(charts), squeeze=False)[0]
-        heights = []
-        for chart, panel in zip(charts, panels, strict=True):
-            heights.append(_draw_panel(chart, panel))
+        figure, legend_rows = Picture(), 0
+        for index, chart in enumerate(charts):
+            axes = figure.add_subplot(1, len(charts), index + 1)
+            axes.locator_params(nbins=5)
+            axes.set(xlabel=shortened(chart.x_label, 4.4), ylabel=shortened(chart.y_label, 2.6))
             if titles:
-                panel.suptitle(chart.title, weight="bold")
-        figure.set_size_inches(_WIDTH * len(charts), max(heights) + 0.3 * titles)
-        # Once only: an engine that is attached to the figure would draw everything twice.
-        ConstrainedLayoutEngine(w_pad=0.1).execute(figure)
+                axes.set_title(chart.title, weight="bold")
+            if legend := chart.draw(axes):
+                rows = _add_legend(figure, legend, centre=(index + 0.5) / len(charts))
+                legend_rows = max(legend_rows, rows)
+        below = LINE_HEIGHT * legend_rows
+        height = max(chart.height() for chart in charts) + below + 0.3 * titles
+        figure.set_size_inches(_WIDTH * len(charts), height)
+        # `figure.tight_layout()` would leave an engine attached, and then saving draws twice.
+        TightLayoutEngine(rect=(0, below / height, 1, 1)).execute(figure)
     return figure
 
 
-def _draw_panel(chart: Chart, panel: SubFigure) -> float:
-    """Draw a chart with its legend, and return the height in inches that they need."""
-    axes = panel.add_subplot()
-    axes.locator_params(nbins=5)
-    axes.set(xlabel=shortened(chart.x_label, 4.4), ylabel=shortened(chart.y_label, 2.6))
-    if not (legend := chart.draw(axes)):
-        return chart.height()
+def _add_legend(figure: Figure, legend: Legend, centre: float) -> int:
+    """Put a legend at the bottom, in as many columns as fit. Returns its number of rows."""
+    symbols = [symbol for symbol, _ in legend]
     labels = [shortened(label, _WIDTH - 2 * _SYMBOL) for _, label in legend]
     columns = int(_WIDTH / (max(map(text_width, labels)) + _SYMBOL))
-    panel.legend(
-        [symbol for symbol, _ in legend], labels, loc="outside lower center", ncols=columns
-    )
-    return chart.height() + LINE_HEIGHT * math.ceil(len(labels) / columns)
+    figure.legend(symbols, labels, loc="lower center", bbox_to_anchor=(centre, 0), ncols=columns)
+    return math.ceil(len(labels) / columns)

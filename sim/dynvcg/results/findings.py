@@ -132,7 +132,7 @@ def _causes(summary: Summary, tables: Tables, name: str, seat: int) -> Iterator[
     paid_too_much = min(shortfall, summary["payments"][name]) > _negligible(summary)
     if paid_too_much and summary["declared"]["overcharges"]:
         yield (
-            "The poster's price is an upper bound less a lower bound, so it overcharges until "
+            "The poster's price is an upper bound minus a lower bound, so it overcharges until "
             "the confidence sets are narrow. `fast-vcg` computes prices from point estimates."
         )
     elif worst >= 0:
