@@ -1,13 +1,13 @@
-"""A study's matches as Ray tasks, a batch each.
+"""A pool that calls one picklable function on many batches, with a Ray task for each batch.
 
 A task asks for one CPU. So tasks spread over a cluster, wait rather than crowd it, and show an
-autoscaler how many nodes to add. The actors that a match may start ask for none.
+autoscaler how many nodes to add.
 """
 
 import logging
 import pickle
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any
@@ -24,8 +24,6 @@ from ray.exceptions import (
 )
 
 from dynvcg.errors import DynvcgError, InputError
-from dynvcg.study.common.matches import Match, Plan, Played, play_batch
-from dynvcg.study.common.pools import PoolOptions
 from dynvcg_actors.cluster import check_nodes
 from dynvcg_actors.session import connect
 
@@ -35,10 +33,13 @@ _POLL_SECONDS = 5.0  # seconds between checks for a free CPU
 
 
 @contextmanager
-def open_pool(options: PoolOptions) -> Iterator["RayPool"]:
-    with connect(options.address, options.workers):
+def open_pool(
+    function: Callable[[Any], Any], address: str | None, workers: int | None
+) -> Iterator["RayPool"]:
+    """Connect to Ray, and yield a pool of `workers`: by default, one for each CPU."""
+    with connect(address, workers):
         check_nodes()
-        pool = RayPool(options.workers or _cpus(), "ray" if options.actors else "local")
+        pool = RayPool(function, workers or _cpus())
         if not pool.size:
             raise InputError(
                 "the Ray cluster has no CPUs: add a node, or ask its autoscaler with --workers"
@@ -50,25 +51,24 @@ def open_pool(options: PoolOptions) -> Iterator["RayPool"]:
 
 
 class RayPool:
-    def __init__(self, size: int, backend: str) -> None:
-        self.size, self._backend = size, backend
-        self._batches: dict[Any, Sequence[Match]] = {}
+    def __init__(self, function: Callable[[Any], Any], size: int) -> None:
+        self.size = size
+        self._function = ray.put(cloudpickle.dumps(function))  # bytes keep its arrays writable
+        self._batches: dict[Any, Any] = {}  # by the reference to their result
         remote: Any = ray.remote
         task = remote(
             num_cpus=1, max_retries=0, scheduling_strategy="SPREAD", enable_task_events=False
         )
-        self._task = task(_play)
-        self._probe = task(_nothing).remote()  # it ends once this study has been given a CPU
+        self._task = task(_call)
+        self._probe = task(_nothing).remote()  # it ends once this pool has been given a CPU
 
-    def load(self, plan: Plan) -> None:
-        self._plan = ray.put(cloudpickle.dumps(plan))  # as bytes, or arrays would be read-only
+    def submit(self, batch: Any) -> None:
+        self._batches[self._task.remote([self._function], batch)] = batch
 
-    def submit(self, batch: Sequence[Match]) -> None:
-        self._batches[self._task.remote([self._plan], batch, self._backend)] = batch
-
-    def collect(self) -> tuple[Sequence[Match], list[Played | None] | None]:
+    def collect(self) -> tuple[Any, Any]:
+        """Wait for any batch. Returns it with its result, or with None if its worker died."""
         answer = self._wait()
-        check_nodes()  # a new node may have played this batch
+        check_nodes()  # a new node may have run this batch
         batch = self._batches.pop(answer)
         try:
             return batch, ray.get(answer)
@@ -79,11 +79,11 @@ class RayPool:
             pass
         except RayError as error:
             raise DynvcgError(f"Ray failed: {error}") from None
-        log.warning("A worker died, or its results were lost. Its matches will be played again.")
+        log.warning("A worker died, or its results were lost. Its work will be done again.")
         return batch, None
 
     def cancel(self) -> None:
-        """Leave nothing running in a Ray that outlives the study."""
+        """Stop the tasks that are still running, because the cluster may outlive the pool."""
         for answer in self._batches:
             ray.cancel(answer, force=True)
 
@@ -112,11 +112,11 @@ def _nothing() -> None:
     pass
 
 
-def _play(plan: list[Any], batch: Sequence[Match], backend: str) -> list[Played | None]:
-    return play_batch(_load_plan(*plan), batch, backend, expendable=True)
+def _call(function: list[Any], batch: Any) -> Any:
+    """The function's reference is in a list, or Ray would fetch it again for every task."""
+    return _fetch(*function)(batch)
 
 
 @lru_cache(maxsize=1)
-def _load_plan(reference: Any) -> Plan:
-    plan: Plan = pickle.loads(ray.get(reference))
-    return plan
+def _fetch(reference: Any) -> Any:
+    return pickle.loads(ray.get(reference))

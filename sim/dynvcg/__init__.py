@@ -32,9 +32,9 @@ if TYPE_CHECKING:
     from dynvcg.strategies.base import Outcome as Outcome
     from dynvcg.strategies.base import Outcomes as Outcomes
     from dynvcg.strategies.base import Strategy as Strategy
-    from dynvcg.study.api import audit as audit
-    from dynvcg.study.api import sweep as sweep
-    from dynvcg.study.api import tournament as tournament
+    from dynvcg.study.audit.study import audit as audit
+    from dynvcg.study.sweep.study import sweep as sweep
+    from dynvcg.study.tournament.study import tournament as tournament
 
 _MODULES = {
     "api": ("check", "replay", "resume", "run", "solve"),
@@ -47,7 +47,9 @@ _MODULES = {
     "scenario.loading": ("load",),
     "scenario.scenario": ("Scenario",),
     "strategies.base": ("Bid", "Episode", "Outcome", "Outcomes", "Strategy"),
-    "study.api": ("audit", "sweep", "tournament"),
+    "study.audit.study": ("audit",),
+    "study.sweep.study": ("sweep",),
+    "study.tournament.study": ("tournament",),
     "rl.environment": ("BidderEnv",),
     "rl.agent": ("Agent",),
 }

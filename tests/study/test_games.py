@@ -29,7 +29,9 @@ def pure_equilibria(payoffs):
     table = {profile: payoffs[profile] for profile in itertools.product(range(k), repeat=n)}
     found = set()
     for profile in table:
-        seat, strategy = games.best_deviation(games.deviations(table, profile, k), profile)
+        seat, strategy = games.best_deviation(
+            games.deviations(table.__getitem__, profile, k), profile
+        )
         if table[games.switch(profile, seat, strategy)][seat] <= table[profile][seat]:
             found.add(profile)
     return found
@@ -99,10 +101,12 @@ def test_a_sample_seats_every_strategy_equally_often(k, n, seed):
     played = set(lineups.profiles(seed))
     assert not lineups.full
     assert len(played) <= lineups.size < k**n
-    duels = lineups.rivals(seed)[0]
+    rivals = lineups.rivals(seed)[0]
     for seat in range(n):
-        assert Counter(duel[seat] for duel in duels) == dict.fromkeys(range(k), len(duels) // k)
-        assert {games.switch(duel, seat, own) for duel in duels for own in range(k)} <= played
+        assert Counter(lineup[seat] for lineup in rivals) == dict.fromkeys(
+            range(k), len(rivals) // k
+        )
+        assert {games.switch(lineup, seat, own) for lineup in rivals for own in range(k)} <= played
 
 
 def test_intervals_and_tests_agree_with_scipy():

@@ -11,7 +11,7 @@ import ray
 import dynvcg
 from dynvcg.strategies.builtin import Ring
 from dynvcg.study.common import runner
-from dynvcg_actors.pool import RayPool
+from dynvcg_actors.pool import RayPool, open_pool
 from helpers import two_bidders
 
 pytestmark = pytest.mark.usefixtures("ray_session")
@@ -33,6 +33,13 @@ class Mortal(dynvcg.Strategy):
 
 def written(folder):
     return {p.name: p.read_bytes() for p in folder.iterdir() if p.name != "timings.json"}
+
+
+def test_the_pool_calls_any_function_on_each_batch():
+    with open_pool(lambda batch: sum(batch) + 1, None, 2) as pool:
+        pool.submit([1, 2])
+        pool.submit([5])
+        assert sorted([pool.collect(), pool.collect()]) == [([1, 2], 4), ([5], 6)]
 
 
 def test_files_are_the_same_for_any_workers_even_if_one_dies(tmp_path):

@@ -94,7 +94,7 @@ def test_the_gap_between_the_extremes_allows_for_their_choice():
     regret = result.runs.pivot(index="replicate", columns="seed", values="regret_welfare")
     gaps = regret[regret.mean().idxmax()] - regret[regret.mean().idxmin()]
     low, high = stats.ttest_1samp(gaps, 0).confidence_interval(1 - 0.05 / 66)
-    assert f"{number(low)} to {number(high)}, allowing for 66 pairs" in result.findings[0]
+    assert f"{number(low)} to {number(high)}, corrected for 66 pairs" in result.findings[0]
     assert "can't tell them apart" in result.findings[0]
     assert "apart" not in sweep({"rounds": [300, 30_000]}).findings[0]
 
@@ -106,9 +106,9 @@ def test_a_key_cannot_be_both_set_and_varied(fixed, tmp_path):
 
 
 def test_the_terminal_heads_a_long_key_in_one_line(capsys):
-    from dynvcg.cli.study_display import show_study
+    from dynvcg.cli.display import show_result
 
-    show_study(sweep({"bidders.power.network.loss": [0, 0.5]}))
+    show_result(sweep({"bidders.power.network.loss": [0, 0.5]}), as_json=False)
     assert any(line.split()[:1] == ["network.loss"] for line in capsys.readouterr().out.split("\n"))
 
 
@@ -116,3 +116,8 @@ def test_a_horizon_too_short_to_learn_in_is_the_start_of_the_curve():
     found = dynvcg.sweep(two_bidders(), {"rounds": [20, 5000]}, replicates=2, backend="local")
     assert found.runs.groupby("rounds")["episodes"].max().tolist()[0] == 1
     assert "In 1 of 2 cells the run ends before" in found.findings[-1]
+
+
+def test_a_misspelt_option_is_refused():
+    with pytest.raises(TypeError, match="no argument 'replicate': did you mean 'replicates'"):
+        dynvcg.sweep("carbon", {"rounds": [300]}, replicate=2)

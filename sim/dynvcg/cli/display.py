@@ -82,9 +82,11 @@ def show_result(result: Result, as_json: bool) -> None:
         for finding in result.findings:
             show_text(finding + "\n")
     else:
-        from dynvcg.cli.study_display import show_study
+        from dynvcg.cli.study_display import heading, main_table
 
-        show_study(result)
+        for paragraph in (heading(result), *result.findings):
+            show_text(paragraph + "\n")
+        show_frame(main_table(result))
     print(f"Results are in {result.folder}")
 
 

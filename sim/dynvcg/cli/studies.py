@@ -1,6 +1,8 @@
 """Commands for studies of many runs."""
 
 import os.path
+from collections.abc import Callable
+from inspect import signature
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -31,8 +33,14 @@ Markets = Annotated[
     ),
 ]
 Backend = Annotated[str, Option(metavar="ray|local", help="A pool of workers, or one process.")]
-Workers = Annotated[int | None, Option(help="Matches in play at once. [default: one a CPU]")]
+Workers = Annotated[int | None, Option(help="Matches played at once. [default: one per CPU]")]
 Actors = Annotated[bool, Option("--actors", help="Give every bidder an actor. Slow; same results.")]
+Bidders = Annotated[
+    list[str] | None, Option(metavar="NAME", help="Repeatable. [default: all, up to six]")
+]
+Vary = Annotated[
+    list[str] | None, Option(metavar="KEY=A,B,...", help="mechanism.epsilon=0.02,0.05. Repeatable.")
+]
 Strategies = Annotated[
     list[str] | None,
     Option(
@@ -43,81 +51,25 @@ Strategies = Annotated[
 ]
 
 
-def tournament(
-    scenario: ScenarioName,
-    strategies: Strategies = None,
-    replicates: Replicates = None,
-    rounds: Rounds = None,
-    seed: Seed = None,
-    markets: Markets = None,
-    settings: Settings = None,
-    out: Out = None,
-    overwrite: Overwrite = False,
-    backend: Backend = "ray",
-    workers: Workers = None,
-    address: Address = None,
-    actors: Actors = False,
-    as_json: Json = False,
-) -> None:
-    """Rank strategies by their gain over truthful bidding."""
-    _conduct("tournament", **locals())
-
-
-def audit(
-    scenario: ScenarioName,
-    bidder: Annotated[
-        list[str] | None, Option(metavar="NAME", help="Repeatable. [default: all, up to six]")
-    ] = None,
-    strategies: Strategies = None,
-    replicates: Replicates = None,
-    rounds: Rounds = None,
-    seed: Seed = None,
-    markets: Markets = None,
-    settings: Settings = None,
-    out: Out = None,
-    overwrite: Overwrite = False,
-    backend: Backend = "ray",
-    workers: Workers = None,
-    address: Address = None,
-    actors: Actors = False,
-    as_json: Json = False,
-) -> None:
-    """Test efficiency, individual rationality and truthfulness."""
-    _conduct("audit", **locals())
-
-
-def sweep(
-    scenario: ScenarioName,
-    grid: Annotated[
-        list[str] | None,
-        Option("--vary", metavar="KEY=A,B,...", help="mechanism.epsilon=0.02,0.05. Repeatable."),
-    ] = None,
-    replicates: Replicates = None,
-    rounds: Rounds = None,
-    seed: Seed = None,
-    markets: Markets = None,
-    settings: Settings = None,
-    out: Out = None,
-    overwrite: Overwrite = False,
-    backend: Backend = "ray",
-    workers: Workers = None,
-    address: Address = None,
-    actors: Actors = False,
-    as_json: Json = False,
-) -> None:
-    """Vary scenario keys over a grid, into one tidy table."""
-    _conduct("sweep", **{**locals(), "grid": _grid(grid) if grid else None})
-
-
-def _conduct(
+def _run_study(
     kind: str,
     scenario: str,
-    settings: list[str] | None,
-    rounds: str | None,
-    out: Path | None,
-    as_json: bool,
-    **arguments: Any,
+    arguments: dict[str, Any],
+    *,
+    replicates: Replicates = None,
+    rounds: Rounds = None,
+    seed: Seed = None,
+    markets: Markets = None,
+    settings: Settings = None,
+    out: Out = None,
+    overwrite: Overwrite = False,
+    backend: Backend = "ray",
+    workers: Workers = None,
+    address: Address = None,
+    actors: Actors = False,
+    as_json: Json = False,
 ) -> None:
+    """Call a study's function with its own `arguments` and the options that all studies have."""
     import dynvcg
     from dynvcg.cli.display import show_result
 
@@ -125,16 +77,57 @@ def _conduct(
     loaded = dynvcg.load(scenario, changes)
     if written := arguments.get("strategies"):
         choices = (value for text in written for value in _values(text, "--strategy"))
-        arguments["strategies"] = [_from_here(choice, loaded.loader.folder) for choice in choices]
+        arguments["strategies"] = [_relative_to(choice, loaded.loader.folder) for choice in choices]
     with results_folder(out, f"{loaded.name}-{kind}") as folder:
-        result = getattr(dynvcg, kind)(scenario, overrides=changes, out=folder, **arguments)
+        result = getattr(dynvcg, kind)(
+            scenario,
+            **arguments,
+            replicates=replicates,
+            seed=seed,
+            markets=markets,
+            overrides=changes,
+            out=folder,
+            overwrite=overwrite,
+            backend=backend,
+            workers=workers,
+            address=address,
+            actors=actors,
+        )
     show_result(result, as_json)
 
 
-def _from_here(choice: Any, folder: Path) -> Any:
-    """A file is looked for from the current folder first, as the shell completes its path."""
+def _with_shared_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Show Typer the keyword parameters of `_run_study` in place of the command's `**options`."""
+    *own, _ = signature(command).parameters.values()
+    shared = [p for p in signature(_run_study).parameters.values() if p.kind is p.KEYWORD_ONLY]
+    vars(command)["__signature__"] = signature(command).replace(parameters=[*own, *shared])
+    return command
+
+
+@_with_shared_options
+def tournament(scenario: ScenarioName, strategies: Strategies = None, **options: Any) -> None:
+    """Rank strategies by their gain over truthful bidding."""
+    _run_study("tournament", scenario, {"strategies": strategies}, **options)
+
+
+@_with_shared_options
+def audit(
+    scenario: ScenarioName, bidder: Bidders = None, strategies: Strategies = None, **options: Any
+) -> None:
+    """Test efficiency, individual rationality and truthfulness."""
+    _run_study("audit", scenario, {"bidder": bidder, "strategies": strategies}, **options)
+
+
+@_with_shared_options
+def sweep(scenario: ScenarioName, vary: Vary = None, **options: Any) -> None:
+    """Run every combination of the values given for some scenario keys."""
+    _run_study("sweep", scenario, {"grid": _grid(vary) if vary else None}, **options)
+
+
+def _relative_to(choice: Any, folder: Path) -> Any:
+    """If a strategy names a file in the current folder, rewrite its path relative to `folder`."""
     if isinstance(choice, dict) and "name" in choice:
-        return {**choice, "name": _from_here(choice["name"], folder)}
+        return {**choice, "name": _relative_to(choice["name"], folder)}
     file, _, name = str(choice).rpartition(":")
     found = file.endswith(".py") and os.path.isfile(file)  # noqa: PTH113  (it never raises)
     return f"{os.path.relpath(file, folder)}:{name}" if found else choice

@@ -1,28 +1,29 @@
-"""Studies on the terminal."""
+"""The heading and the table that the terminal shows for a study."""
 
 from collections.abc import Iterable
 
 import pandas as pd
 
-from dynvcg.cli.display import show_frame, show_text
 from dynvcg.results.result import Result
 from dynvcg.wording import counted
 
 
-def show_study(result: Result) -> None:
-    summary, tables = result.summary, result.tables
+def heading(result: Result) -> str:
+    summary = result.summary
+    title = f"{result.kind.capitalize()} of {summary['scenario']}"
+    if result.kind != "sweep":
+        title += f" under {summary['mechanism']}, {summary['rounds']:,} rounds"
     replicates = counted(summary["replicates"], "replicate")
     markets = "" if summary["markets"] == "own" else f" in {summary['markets']} markets"
-    terms = f" under {summary['mechanism']}, {summary['rounds']:,} rounds" * (
-        result.kind != "sweep"
+    return (
+        f"{title}: {summary['matches']:,} matches over {replicates}{markets}, in "
+        f"{result.timings['seconds']:.0f} s. Figures are averages per round, and ± gives the "
+        "95% interval."
     )
-    show_text(
-        f"{result.kind.capitalize()} of {summary['scenario']}{terms}: {summary['matches']:,} "
-        f"matches over {replicates}{markets}, in "
-        f"{result.timings['seconds']:.0f} s\n"
-    )
-    for finding in result.findings:
-        show_text(finding + "\n")
+
+
+def main_table(result: Result) -> pd.DataFrame:
+    summary, tables = result.summary, result.tables
     if result.kind == "tournament":
         table = tables["standings"]
         columns = {
@@ -31,8 +32,8 @@ def show_study(result: Result) -> None:
             "utility": table["utility"],
             "gain": table["gain"],
             "±": table["gain_high"] - table["gain"],
-            "Δ welfare": table["welfare_effect"],
-            "Δ revenue": table["revenue_effect"],
+            "welfare effect": table["welfare_effect"],
+            "revenue effect": table["revenue_effect"],
         }
     elif result.kind == "audit":
         table = tables["deviations"].head(8)
@@ -45,7 +46,7 @@ def show_study(result: Result) -> None:
         columns |= {"welfare regret": table["mean"], "±": table["high"] - table["mean"]}
         for name in ("revenue", "worst_utility"):
             columns[name.replace("_", " ")] = means[name]["mean"]
-    show_frame(pd.DataFrame(columns))
+    return pd.DataFrame(columns)
 
 
 def _short(key: str, keys: Iterable[str]) -> str:

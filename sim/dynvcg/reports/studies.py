@@ -35,7 +35,7 @@ def tournament_page(result: Contents) -> Page:
             name=name,
             title=title,
             caption=f"{caption} {_BARS}",
-            x_label=f"{x_label} a round",
+            x_label=f"{x_label} per round",
             zero=column != "utility",
         )
 
@@ -43,7 +43,9 @@ def tournament_page(result: Contents) -> Page:
     charts = [
         ranking("ranking", "gain", "Gain by strategy", "gain", f"Best first. A gain is {_PAIRED}."),
         *_payoffs(tables["payoffs"], order),
-        ranking("utilities", "utility", "Utility by strategy", "utility", "Over all seats."),
+        ranking(
+            "utilities", "utility", "Utility by strategy", "utility", "The mean over all seats."
+        ),
         *_dynamics(tables["dynamics"]),
         ranking("welfare", "welfare_effect", "Effect on welfare", "change in welfare", effect),
         ranking("revenue", "revenue_effect", "Effect on revenue", "change in revenue", effect),
@@ -58,7 +60,7 @@ def tournament_page(result: Contents) -> Page:
         _table(
             "Profiles",
             tables["profiles"],
-            "Most stable first, each with the deviation that decides it.",
+            "Most stable first. The deviation shown decides whether it is an equilibrium.",
         ),
     )
 
@@ -70,8 +72,8 @@ def _payoffs(payoffs: pd.DataFrame, order: list[str]) -> Iterator[Chart]:
         yield HeatMap(
             name="payoffs",
             title="Payoffs against each kind of rival",
-            caption="One bidder's gain a round over truthful bidding, when all her rivals play "
-            "alike.",
+            caption="One bidder's gain per round over truthful bidding, when all her rivals play "
+            "the same strategy.",
             x_label="her rivals' strategy",
             y_label="her strategy",
             rows=order,
@@ -109,8 +111,8 @@ def audit_page(result: Contents) -> Page:
             notes=[f"rivals: {rivals}" for rivals in deviations["rivals"]],
             name="deviations",
             title="Gain by deviation",
-            caption=f"The search's winners, measured on fresh seeds, {_PAIRED}. {_BARS}",
-            x_label="gain a round",
+            caption=f"The best deviations found, measured on fresh seeds, {_PAIRED}. {_BARS}",
+            x_label="gain per round",
         ),
         _intervals(
             rationality,
@@ -120,14 +122,14 @@ def audit_page(result: Contents) -> Page:
             name="rationality",
             title="Truthful bidders' utility",
             caption=f"Worst first. Individual rationality promises at least 0. {_BARS}",
-            x_label="utility a round",
+            x_label="utility per round",
         ),
         Lines(
             name="efficiency",
             title="Welfare regret when all are truthful",
-            caption="Offline VCG's welfare less the run's, in each replicate.",
+            caption="Offline VCG's welfare minus the run's, in each replicate.",
             x_label="replicate, from the lowest regret to the highest",
-            y_label="regret a round",
+            y_label="regret per round",
             series=[
                 Series(
                     "",
@@ -144,13 +146,15 @@ def audit_page(result: Contents) -> Page:
             [name, found["verdict"], found["value"], *(found["ci"] or [None] * 2), found["limit"]]
             for name, found in promises.items()
         ],
-        columns=["promise", "verdict", "deciding case", "low", "high", "limit"],
-    ).astype(dict.fromkeys(("deciding case", "low", "high", "limit"), float))
+        columns=["promise", "verdict", "value", "low", "high", "limit"],
+    ).astype(dict.fromkeys(("value", "low", "high", "limit"), float))
     return _page(
         result,
         charts,
         Table(
-            "Promises", verdicts, "The deciding case is a regret, a utility and a gain, in turn."
+            "Promises",
+            verdicts,
+            "The value is the welfare regret, utility or gain that decides the verdict.",
         ),
         _table("Deviations", deviations.drop(columns="family")),
         _table("Truthful bidders", rationality),
@@ -183,7 +187,7 @@ def sweep_page(result: Contents) -> Page:
                 title=title.capitalize(),
                 caption="The mean over replicates, with its 95% interval.",
                 x_label=along,
-                y_label=f"{title} a round",
+                y_label=f"{title} per round",
                 series=series,
                 x_names=[str(name) for name in names],
                 log_x=not names,
@@ -193,7 +197,9 @@ def sweep_page(result: Contents) -> Page:
     cells = means.set_index([*grid, "measure"])["mean"].unstack(sort=False)[list(_MEASURES)]
     cells = cells.rename(columns=_MEASURES).reset_index(allow_duplicates=True)
     cells = cells.astype(dict.fromkeys(grid, str))
-    return _page(result, charts, Table("Means", cells, "means.csv has more, with intervals."))
+    return _page(
+        result, charts, Table("Means", cells, "means.csv has more measures, and intervals.")
+    )
 
 
 def _intervals(table: pd.DataFrame, rows: list[str], columns: Sequence[str], **text: Any) -> Chart:
@@ -218,7 +224,8 @@ def _page(result: Contents, charts: Sequence[Chart], *tables: Table) -> Page:
     return Page(
         title,
         f"{runs} in {counted(summary['replicates'], 'replicate')}{markets}, seed "
-        f"{summary['seed']}. Figures are averages a round; low and high bound 95% intervals.",
+        f"{summary['seed']}. Figures are averages per round. "
+        "Low and high are the ends of 95% intervals.",
         result.findings,
         charts,
         [table for table in (*tables, _table("Missing matches", failures)) if len(table.frame)],

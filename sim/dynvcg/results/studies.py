@@ -1,13 +1,4 @@
-"""What a tournament, an audit and a sweep found.
-
-Figures are averages a round. `low` and `high`, alone or after a column's name, bound its 95%
-interval over independent replicates. What can't be measured is NaN in tables, None in summaries.
-
-Every summary has `scenario`, `mechanism`, `rounds`, `seed`, `replicates`, `markets` ("own" or a
-random family), `matches`, `missing` (the matches without a result) and `findings`, a list of
-plain sentences. Every study has the table `failures`, with a row for each missing match: seed,
-strategies (of all seats), culprit ("" if no strategy is to blame) and cause.
-"""
+"""The results of tournaments, audits and sweeps. docs/studies.md lists their keys and columns."""
 
 from typing import Any, ClassVar
 
@@ -52,26 +43,7 @@ class StudyResult(Result):
 
 
 class TournamentResult(StudyResult):
-    """A gain is over truthful bidding in the same seat, with the same rivals and random numbers.
-
-    standings    best first: rank (NaN for an entrant that failed), strategy; utility, gain,
-                 welfare_effect and revenue_effect, each with _low and _high; tied_with (the ranks
-                 that it can't be told from, as "2, 3"), matches, missing
-    comparisons  each pair of ranked strategies: better, worse, difference, low, high, p_value
-    seats        strategy, bidder, utility, gain, low, high (of the gain)
-    payoffs      the heat map, of one bidder whose rivals all play alike: strategy, rivals,
-                 utility, gain, low, high (of the gain)
-    profiles     most stable first: profile ("truthful | shade | ..." by seat), welfare, revenue;
-                 its deciding deviation as bidder, deviation, gain, low, high; equilibrium
-                 ("yes", "no" or "unclear")
-    dynamics     replicator dynamics from equal shares: time, strategy, share
-    matches      a row for each match and seat: match, replicate, seed, bidder, strategy, utility,
-                 payment, welfare, revenue
-
-    The summary adds `bidders`, `design` ("full" or "sample"), `tolerance`, `standings` (the
-    table's rows), `equilibria` (each "yes", as {bidder: strategy}) and `population`: its last
-    `shares` by strategy, and the `gain` that one member can still make by switching.
-    """
+    """How much each strategy gains over truthful bidding. `standings` has the ranking."""
 
     kind = "tournament"
     table_names = (
@@ -87,40 +59,14 @@ class TournamentResult(StudyResult):
 
 
 class AuditResult(StudyResult):
-    """`rivals` is the strategy that all the other bidders play.
-
-    deviations   the search's winners on fresh seeds, best first: bidder, rivals, strategy, family,
-                 gain, low, high, search_gain, changes_allocation (share of replicates)
-    search       all that was tried, on the search's seeds: bidder, rivals, strategy, family, gain
-    rationality  truthful bidders, worst first: bidder, rivals, utility, low, high
-    efficiency   all truthful: replicate, seed, welfare, offline_welfare, regret
-    matches      a row for each match and seat: match, stage ("search" or "fresh"), replicate,
-                 seed, bidder, strategy, utility, payment, welfare, revenue
-
-    The summary adds `bidders` (those audited), `tolerance`, `deviations` (the table's rows, with
-    `ci` for low and high) and `promises`. That maps `efficiency`, `rationality` and
-    `truthfulness` to a `verdict` ("holds", "broken" or "unclear"), the deciding case's `value`
-    (regret, utility or gain), its `ci`, and the `limit` that it is held to. The first three
-    findings are about the promises, in that order.
-    """
+    """Whether a mechanism keeps its promises. `summary["promises"]` has the verdicts."""
 
     kind = "audit"
     table_names = ("deviations", "search", "rationality", "efficiency", "matches", "failures")
 
 
 class SweepResult(StudyResult):
-    """Each table starts with a column for each varied key: numbers, or else text.
-
-    runs     the tidy table: keys..., replicate, run_seed, and a column for each measure: welfare,
-             revenue, seller_utility, bidders_utility, worst_utility, regret_welfare,
-             regret_seller, regret_bidders, episodes
-    means    a row for each cell and measure: keys..., measure, mean, low, high, replicates
-    bidders  a row for each run and bidder: keys..., replicate, run_seed, bidder, strategy,
-             utility, payment
-
-    The summary adds `grid` (each key's values, as in the tables), `measures` and `means` (the
-    table's rows). Its `mechanism` and `rounds` are the scenario's, before any key is varied.
-    """
+    """The figures of each combination of settings: `runs` by replicate, and their `means`."""
 
     kind = "sweep"
     table_names = ("runs", "means", "bidders", "failures")

@@ -17,7 +17,7 @@ _GRIDS: dict[str, dict[str, list[float]]] = {
     "withholder": {},
     "adaptive": {},
 }
-USUAL = tuple(Choice(name) for name in _GRIDS)
+DEFAULT_FAMILIES = tuple(Choice(name) for name in _GRIDS)
 
 
 @dataclass(frozen=True)
@@ -26,15 +26,16 @@ class Family:
     grid: Mapping[str, list[float]]  # each in rising order
 
     @classmethod
-    def of(cls, choice: Choice, top: float, lists: Collection[str] = ()) -> "Family":
-        """A list of numbers is a grid, unless its key is in `lists`. A built-in name alone has a
-        grid of its own."""
+    def of(cls, choice: Choice, largest_value: float, lists: Collection[str] = ()) -> "Family":
+        """A setting that is a list of numbers is a grid, unless its key is in `lists`.
+
+        A built-in strategy with no settings gets its default grid.
+        """
         if not choice.settings and isinstance(choice.target, str):
-            unit, usual = top if choice.target == "constant" else 1, _GRIDS.get(choice.target, {})
-            return cls(
-                choice,
-                {key: [float(f"{unit * v:.6g}") for v in values] for key, values in usual.items()},
-            )
+            unit = largest_value if choice.target == "constant" else 1
+            default = _GRIDS.get(choice.target, {})
+            grid = {key: [float(f"{unit * v:.6g}") for v in default[key]] for key in default}
+            return cls(choice, grid)
         varied = {k: v for k, v in choice.settings.items() if _is_numbers(v) and k not in lists}
         return cls(choice, {key: sorted(set(values)) for key, values in varied.items()})
 

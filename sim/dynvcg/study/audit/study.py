@@ -1,4 +1,4 @@
-"""Does the mechanism keep its three promises? Search for a way to break each.
+"""Search for cases that break efficiency, individual rationality or truthfulness.
 
 The search ranks deviations on a few seeds. Its winners are then measured on fresh ones, as the
 best of many noisy figures is too high.
@@ -7,7 +7,7 @@ best of many noisy figures is too high.
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import product
-from typing import NamedTuple
+from typing import NamedTuple, Unpack
 
 import numpy as np
 import pandas as pd
@@ -19,23 +19,31 @@ from dynvcg.plugins.base import Choice
 from dynvcg.plugins.catalogue import built_ins
 from dynvcg.plugins.plugin import blame
 from dynvcg.results.studies import AuditResult
+from dynvcg.scenario.loading import Source
 from dynvcg.scenario.scenario import Scenario
 from dynvcg.strategies.base import Strategy, can_report
-from dynvcg.study.audit import findings as promises
-from dynvcg.study.audit.search import USUAL, Family
-from dynvcg.study.common.matches import Failure, Match, measure, replicate_seeds, utilities
+from dynvcg.study.audit import findings
+from dynvcg.study.audit.search import DEFAULT_FAMILIES, Family
+from dynvcg.study.audit.settings import AuditSettings
+from dynvcg.study.common.matches import (
+    Failure,
+    Match,
+    Replicate,
+    measure,
+    replicate_seeds,
+    switch,
+    utilities,
+)
 from dynvcg.study.common.reporting import match_table
 from dynvcg.study.common.runner import MatchRunner
-from dynvcg.study.common.settings import AuditSettings, check_size
+from dynvcg.study.common.settings import StudyOptions, read_settings
 from dynvcg.study.common.statistics import estimate, mean
 from dynvcg.study.common.study import Found, Study, require_results
-from dynvcg.study.tournament.games import switch
-from dynvcg.wording import listed
 
 MOST_BIDDERS = 6  # audited when none are named
 _RIVALS = (Choice("truthful"), Choice("shade", {"factor": 0.7}), Choice("overbid", {"factor": 1.5}))
 _TRUTHFUL = 0  # the first entrant
-Replicates = Sequence[tuple[int, int]]  # instance and seed
+Replicates = Sequence[Replicate]
 
 
 class Case(NamedTuple):
@@ -47,12 +55,32 @@ class Case(NamedTuple):
 
 @dataclass(frozen=True)
 class Candidate:
+    """A deviation to try, as indexes into the families and the plan's entrants."""
+
     family: int
     entrant: int
     nearby: tuple["Candidate", ...] = ()  # tried where this one does well
 
 
-class Audit(Study):
+def audit(
+    scenario: Source,
+    bidder: str | Sequence[str] | None = None,
+    *,
+    strategies: Sequence[object] | None = None,
+    rivals: Sequence[object] | None = None,
+    **options: Unpack[StudyOptions],
+) -> AuditResult:
+    """Test a mechanism's efficiency, individual rationality and truthfulness.
+
+    `strategies` are the families to search, in which a list of numbers is a grid to try. `options`
+    are those of the command: replicates, rounds, seed, out, backend and others.
+    """
+    given = {"bidders": bidder, "strategies": strategies, "rivals": rivals}
+    loaded, settings = read_settings("audit", AuditSettings, scenario, options, **given)
+    return Audit(loaded, settings).start(options)
+
+
+class Audit(Study[AuditResult]):
     result = AuditResult
 
     def __init__(self, scenario: Scenario, settings: AuditSettings) -> None:
@@ -60,8 +88,10 @@ class Audit(Study):
         self.bidders, mechanism = setup.model.auction.bidders, setup.mechanism.build()
         if not settings.strategies:
             known = built_ins(Strategy)
-            usual = [c for c in USUAL if not mechanism.offline or can_report(known[c.name]())]
-            settings = settings.model_copy(update={"strategies": usual})
+            default = [
+                c for c in DEFAULT_FAMILIES if not mechanism.offline or can_report(known[c.name]())
+            ]
+            settings = settings.model_copy(update={"strategies": default})
         super().__init__(scenario, settings)
         self.enter(scenario, setup, Choice("truthful"), "audit")
         self.rivals = {}
@@ -74,15 +104,16 @@ class Audit(Study):
         self.seats = self._seats(settings.bidders)
         self.cases = [Case(*case) for case in product(self.seats, self.rivals)]
 
-        top = float(f"{self.market(scenario, scenario.seed).rewards.max():.2g}")
+        largest = float(f"{self.market(scenario, scenario.seed).rewards.max():.2g}")
         with blame(f"{self.source}: audit.strategies"):
             self.families = [
-                Family.of(choice, top, scenario.loader.list_settings(choice, Strategy))
+                Family.of(choice, largest, scenario.loader.list_settings(choice, Strategy))
                 for choice in settings.strategies or ()
             ]
         tries = sum(family.size for family in self.families) * settings.search_replicates
         tries += (min(self.finalists, len(self.families)) + 1) * settings.replicates
-        check_size(scenario, tries * len(self.cases), "bidders, strategies or replicates")
+        advice = "bidders, strategies or replicates"
+        self.check_size(tries * len(self.cases), len(self.bidders), advice)
 
         def candidate(family: int, choice: Choice) -> Candidate:
             return Candidate(family, self.enter(scenario, setup, choice, "audit.strategies"))
@@ -96,16 +127,14 @@ class Audit(Study):
         ]
         seeds = replicate_seeds(scenario.seed, settings.replicates)
         seeds += replicate_seeds(scenario.seed, settings.search_replicates, stream=1)
-        replicates = list(zip(self.instances(scenario, setup, seeds), seeds, strict=True))
-        self.fresh, self.trial = (
-            replicates[: settings.replicates],
-            replicates[settings.replicates :],
-        )
+        replicates = self.add_replicates(scenario, setup, seeds)
+        self.fresh = replicates[: settings.replicates]
+        self.searched = replicates[settings.replicates :]
         self.stake = self.plan.stake()
         self.tolerance = settings.tolerance * self.stake
         epsilon = mechanism.promises().epsilon
         share = settings.welfare_tolerance if epsilon is None else max(epsilon, settings.tolerance)
-        self.allowance = share * self.stake
+        self.welfare_limit = share * self.stake
 
     def _seats(self, names: list[str] | None) -> list[int]:
         if names is None:
@@ -119,44 +148,42 @@ class Audit(Study):
 
     def play(self, runner: MatchRunner) -> Found:
         tried = {case: list(self.candidates) for case in self.cases}
-        runner.play(self._duels(tried, self.trial), "matches of the search")
+        runner.play(self._paired_matches(tried, self.searched), "matches of the search")
         for case, candidates in tried.items():
             leaders = self._leaders(runner, case, candidates)
             candidates += [near for leader in leaders for near in leader.nearby]
-        searched = self._duels(tried, self.trial)
-        runner.play(searched, "matches near the search's best")
+        searched = self._paired_matches(tried, self.searched)
+        runner.play(searched, "matches of the finer search")
         winners = {case: self._leaders(runner, case, tried[case]) for case in self.cases}
-        honest = [Match(*replicate, (_TRUTHFUL,) * len(self.bidders)) for replicate in self.fresh]
-        finals = self._duels(winners, self.fresh)
-        runner.play([*honest, *finals], "matches on fresh seeds")
+        all_truthful = [
+            Match(*replicate, (_TRUTHFUL,) * len(self.bidders)) for replicate in self.fresh
+        ]
+        finals = self._paired_matches(winners, self.fresh)
+        runner.play([*all_truthful, *finals], "matches on fresh seeds")
         require_results(runner, any(winners.values()))
 
-        efficiency = self._efficiency(runner.scores(honest))
+        efficiency = self._efficiency(runner.scores(all_truthful))
         rationality, earned = self._rationality(runner)
         search = self._search(runner, tried)
         deviations, gains = self._deviations(runner, winners)
-        truthful = self._duels({case: [] for case in self.cases}, self.fresh)
+        truthful = self._paired_matches({case: [] for case in self.cases}, self.fresh)
         missing = [
             sum(isinstance(runner.result(match), Failure) for match in set(matches))
-            for matches in (honest, truthful, searched + finals)
+            for matches in (all_truthful, truthful, searched + finals)
         ]
         found = {
-            "efficiency": promises.efficiency(efficiency, self.allowance, missing[0]),
-            "rationality": promises.rationality(rationality, earned, self.tolerance, missing[1]),
-            "truthfulness": promises.truthfulness(
+            "efficiency": findings.efficiency(efficiency, self.welfare_limit, missing[0]),
+            "rationality": findings.rationality(rationality, earned, self.tolerance, missing[1]),
+            "truthfulness": findings.truthfulness(
                 deviations, gains, self.tolerance, len(search), missing[2]
             ),
         }
-        rationality = _sorted(rationality, "utility", rising=True)
-        deviations = _sorted(deviations, "gain", rising=False)
-        findings = [promise.sentence(self.heading["rounds"]) for promise in found.values()]
+        rationality = rationality.sort_values("utility", kind="stable", ignore_index=True)
+        deviations = _best_first(deviations)
         negative = any(instance.setup.model.rewards.min() < 0 for instance in self.plan.instances)
-        if negative and found["rationality"].verdict != "holds":
-            findings.append("VCG promises individual rationality only where no value is negative.")
         audited = [self.bidders[seat] for seat in self.seats]
-        if len(audited) < len(self.bidders):
-            findings.append(f"Of {len(self.bidders):,} bidders, this covers {listed(audited, 6)}.")
-        matches = match_table(runner, [seed for _, seed in (*self.fresh, *self.trial)])
+        rounds, bidders = self.heading["rounds"], len(self.bidders)
+        matches = match_table(runner, [seed for _, seed in (*self.fresh, *self.searched)])
         in_search = matches["replicate"] >= len(self.fresh)
         matches.insert(1, "stage", np.where(in_search, "search", "fresh"))
         matches["replicate"] -= in_search * len(self.fresh)
@@ -167,7 +194,7 @@ class Audit(Study):
             "tolerance": self.tolerance,
             "promises": {name: promise.summary() for name, promise in found.items()},
             "deviations": with_ci.drop(columns=["low", "high"]),
-            "findings": findings,
+            "findings": list(findings.findings(found, rounds, audited, bidders, negative)),
         }
         return summary, {
             "deviations": deviations,
@@ -181,10 +208,10 @@ class Audit(Study):
         profile = switch(self.rivals[case.rivals], case.seat, entrant)
         return [Match(*replicate, profile) for replicate in replicates]
 
-    def _duels(
+    def _paired_matches(
         self, candidates: dict[Case, list[Candidate]], replicates: Replicates
     ) -> list[Match]:
-        """Each case's matches, with her truthful and with her playing each candidate."""
+        """Each case's matches, with the bidder truthful and with her playing each candidate."""
         return [
             match
             for case, own in candidates.items()
@@ -203,14 +230,14 @@ class Audit(Study):
         return utilities(change)[:, case.seat], np.abs(np.sign(measure(change, "checksum")))
 
     def _leaders(self, runner: MatchRunner, case: Case, tried: list[Candidate]) -> list[Candidate]:
-        """The best member of each of the best families. Those that changed nothing come last."""
-        merits = []
+        """The best member of each of the best families. One that had no effect ranks last."""
+        ranked = []
         for candidate in tried:
-            gains, moved = self._effect(runner, case, candidate.entrant, self.trial)
+            gains, moved = self._effect(runner, case, candidate.entrant, self.searched)
             if np.isfinite(gains).all():
-                merits.append(((bool(gains.any() or moved.any()), gains.mean()), candidate))
+                ranked.append(((bool(gains.any() or moved.any()), gains.mean()), candidate))
         best: dict[int, Candidate] = {}
-        for _, candidate in sorted(merits, key=lambda merit: merit[0], reverse=True):
+        for _, candidate in sorted(ranked, key=lambda entry: entry[0], reverse=True):
             best.setdefault(candidate.family, candidate)
         return list(best.values())[: self.finalists]
 
@@ -220,16 +247,17 @@ class Audit(Study):
             "rivals": case.rivals,
             "strategy": self.plan.entrants[candidate.entrant].label,
             "family": self.families[candidate.family].choice.name,
-            "gain": float(mean(self._effect(runner, case, candidate.entrant, self.trial)[0])),
+            "gain": float(mean(self._effect(runner, case, candidate.entrant, self.searched)[0])),
         }
 
     def _search(self, runner: MatchRunner, tried: dict[Case, list[Candidate]]) -> pd.DataFrame:
         rows = [self._row(runner, case, one) for case, own in tried.items() for one in own]
-        return _sorted(pd.DataFrame(rows).drop_duplicates(), "gain", rising=False)
+        return _best_first(pd.DataFrame(rows).drop_duplicates())
 
     def _deviations(
         self, runner: MatchRunner, winners: dict[Case, list[Candidate]]
     ) -> tuple[pd.DataFrame, Floats]:
+        """The table of finalists, and their gains on fresh seeds by [replicate, row]."""
         pairs = [(case, winner) for case, own in winners.items() for winner in own]
         effects = [self._effect(runner, case, one.entrant, self.fresh) for case, one in pairs]
         gains, moved = np.transpose(effects, (1, 2, 0))
@@ -245,6 +273,7 @@ class Audit(Study):
         return table, gains
 
     def _rationality(self, runner: MatchRunner) -> tuple[pd.DataFrame, Floats]:
+        """The table of truthful bidders, and their utilities by [replicate, row]."""
         earned = np.column_stack(
             [
                 utilities(runner.scores(self._matches(case, _TRUTHFUL, self.fresh)))[:, case.seat]
@@ -270,5 +299,5 @@ class Audit(Study):
         )
 
 
-def _sorted(table: pd.DataFrame, column: str, rising: bool) -> pd.DataFrame:
-    return table.sort_values(column, ascending=rising, kind="stable", ignore_index=True)
+def _best_first(table: pd.DataFrame) -> pd.DataFrame:
+    return table.sort_values("gain", ascending=False, kind="stable", ignore_index=True)

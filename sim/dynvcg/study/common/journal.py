@@ -14,7 +14,7 @@ from dynvcg.study.common.matches import Match
 
 
 def append(path: Path, scores: Mapping[Match, Floats]) -> None:
-    """Each entry starts a new line, so one that a crash cut short spoils no other."""
+    """Each entry starts a new line, so one that a crash left incomplete damages no other."""
     entries = (json.dumps([*match, score.tolist()]).encode() for match, score in scores.items())
     with writing(path), path.open("ab") as file:
         file.writelines(b"\n%08x%s" % (zlib.crc32(entry), entry) for entry in entries)

@@ -33,19 +33,27 @@ MEASURES = (
     "episodes",
     "checksum",  # of the visits: equal when two matches allocated alike
 )
-_TURN = 0.5  # seconds, after which a worker hands back the rest of its batch
+_BATCH_SECONDS = 0.5  # after which a worker returns the rest of its batch
+Profile: TypeAlias = tuple[int, ...]  # a strategy's number for each seat
 
 
 class Match(NamedTuple):
-    """All that tells one match from another. The numbers point into a Plan."""
+    """One run of a study. `instance` and `entrants` are indexes into the Plan's lists."""
 
     instance: int
     seed: int
-    entrants: tuple[int, ...]  # by seat
+    entrants: Profile
+
+
+class Replicate(NamedTuple):
+    """The market and the random numbers that a set of paired matches share."""
+
+    instance: int
+    seed: int
 
 
 class Instance(NamedTuple):
-    """A market, mechanism and horizon, with offline VCG's answer."""
+    """A market, mechanism and horizon, with offline VCG's solution for that market."""
 
     setup: Setup
     benchmark: Solution
@@ -54,9 +62,9 @@ class Instance(NamedTuple):
 @dataclass(frozen=True)
 class Failure:
     cause: str  # one line, the same whenever the match is played
-    culprit: int | None = None  # an entrant
+    culprit: int | None = None  # the entrant whose strategy failed
     details: str = ""
-    costly: bool = False  # it took a time limit, or a worker, to find out
+    costly: bool = False  # whether it used up a time limit or ended a worker
 
 
 Played: TypeAlias = Floats | Failure
@@ -71,7 +79,7 @@ class Plan:
     entrants: list[Plugin[Strategy]] = field(default_factory=list)
 
     def enter(self, strategy: Plugin[Strategy]) -> int:
-        """The strategy's number, which it keeps if it has one."""
+        """Add a strategy, unless an equal one is there. Returns its index in `entrants`."""
         for number, entrant in enumerate(self.entrants):
             if entrant.matches(strategy):
                 return number
@@ -79,7 +87,7 @@ class Plan:
         return len(self.entrants) - 1
 
     def stake(self) -> float:
-        """The mean over the markets."""
+        """The gains from trade per round, as a mean over the markets."""
         return fmean(stake(setup.model, best.welfare) for setup, best in self.instances)
 
     def labels(self, match: Match) -> list[str]:
@@ -92,8 +100,13 @@ class Plan:
         return replace(setup, players=players, seed=match.seed)
 
 
+def switch(profile: Profile, seat: int, strategy: int) -> Profile:
+    """The profile with another strategy in one seat."""
+    return (*profile[:seat], strategy, *profile[seat + 1 :])
+
+
 def replicate_seeds(seed: int, count: int, stream: int = 0) -> list[int]:
-    """A seed for each replicate, whatever `count` is. Spreadsheets keep all of their 48 bits."""
+    """Seeds of 48 bits, which spreadsheets don't round. A larger `count` only adds seeds."""
     sequences = (np.random.SeedSequence(seed, spawn_key=(stream, r)) for r in range(count))
     return [int(sequence.generate_state(1, np.uint64)[0]) >> 16 for sequence in sequences]
 
@@ -113,8 +126,11 @@ def payments(scores: Floats) -> Floats:
 def play_batch(
     plan: Plan, batch: Sequence[Match], backend: str, expendable: bool
 ) -> list[Played | None]:
-    """Play the first few matches, one at least. None stands for one that lost an actor."""
-    stop = time.monotonic() + _TURN
+    """Play the first few matches, one at least. The result is None where an actor died.
+
+    `expendable` allows ending this process to stop a strategy that hangs.
+    """
+    stop = time.monotonic() + _BATCH_SECONDS
     results: list[Played | None] = []
     for match in batch:
         try:

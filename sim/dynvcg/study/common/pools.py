@@ -1,9 +1,10 @@
 """Where matches are played. None of this changes a study's results."""
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
+from functools import partial
 from importlib import import_module
 from typing import Protocol
 
@@ -15,10 +16,7 @@ MAX_WORKERS = 100_000
 
 
 class Pool(Protocol):
-    size: int  # batches in play at once
-
-    def load(self, plan: Plan) -> None:
-        """Set the plan of the batches that follow."""
+    size: int  # how many batches are played at once
 
     def submit(self, batch: Sequence[Match]) -> None: ...
 
@@ -40,27 +38,29 @@ class PoolOptions:
         if self.backend != "ray" and (self.actors or (self.workers or 1) > 1):
             raise InputError("several workers, and actors, need the ray backend")
 
-    def open(self) -> AbstractContextManager[Pool]:
+    def open(self, plan: Plan) -> AbstractContextManager[Pool]:
+        """A pool that plays batches of this plan's matches."""
+        roles = "ray" if self.actors else "local"
+        play = partial(play_batch, plan, backend=roles, expendable=self.backend == "ray")
         if self.backend == "local":
-            return nullcontext(LocalPool())
-        pool: AbstractContextManager[Pool] = import_module("dynvcg_actors.pool").open_pool(self)
+            return nullcontext(LocalPool(play))
+        open_pool = import_module("dynvcg_actors.pool").open_pool
+        pool: AbstractContextManager[Pool] = open_pool(play, self.address, self.workers)
         return pool
 
 
 class LocalPool:
-    """This process alone."""
+    """Plays each batch in this process, when it is collected."""
 
     size = 1
 
-    def __init__(self) -> None:
+    def __init__(self, play: Callable[[Sequence[Match]], list[Played | None]]) -> None:
+        self._play = play
         self._batches: deque[Sequence[Match]] = deque()
-
-    def load(self, plan: Plan) -> None:
-        self._plan = plan
 
     def submit(self, batch: Sequence[Match]) -> None:
         self._batches.append(batch)
 
     def collect(self) -> tuple[Sequence[Match], list[Played | None]]:
         batch = self._batches.popleft()
-        return batch, play_batch(self._plan, batch, "local", expendable=False)
+        return batch, self._play(batch)

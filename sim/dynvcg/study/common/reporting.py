@@ -60,7 +60,7 @@ def failure_findings(failures: pd.DataFrame, matches: int) -> list[str]:
 
 def interval(low: Any, high: Any) -> str:
     if math.isnan(low):
-        return "no interval from so few replicates"
+        return "too few replicates for an interval"
     return f"95% interval {number(low)} to {number(high)}"
 
 

@@ -20,9 +20,9 @@ from dynvcg.study.common.pools import Pool
 
 log = logging.getLogger("dynvcg")
 ATTEMPTS = 3  # at a match whose worker dies
-MAX_COSTLY_FAILURES = 3  # costly failures, after which an entrant is withdrawn
-MAX_UNEXPLAINED_FAILURES = 10  # matches given up with nobody to blame, after which the study stops
-_BATCH = 128
+MAX_COSTLY_FAILURES = 3  # time-outs or dead workers, after which an entrant is withdrawn
+MAX_UNEXPLAINED_FAILURES = 10  # the same with no entrant to blame, after which the study stops
+_MAX_BATCH = 128
 
 
 class MatchRunner:
@@ -34,11 +34,11 @@ class MatchRunner:
         self._failures: dict[Match, Failure] = {}
         self._withdrawn: dict[int, Failure] = {}
         self._costly_failures: Counter[int | None] = Counter()
-        self._deaths: dict[Match, int] = {}  # these travel alone, to show which one kills
+        self._deaths: dict[Match, int] = {}  # each of these is sent alone, to find the cause
         self._reported: set[str] = set()
 
     def result(self, match: Match) -> Played:
-        """A withdrawn entrant loses all her matches, as which of them ended in time is chance."""
+        """All matches of a withdrawn entrant fail, so that results don't depend on their order."""
         if out := self._withdrawn.keys() & match.entrants:
             return self._withdrawn[min(out)]
         return self._failures.get(match) or self._scores[match]
@@ -56,13 +56,13 @@ class MatchRunner:
         return {match: result for match, result in results if isinstance(result, Failure)}
 
     def play(self, matches: Iterable[Match], unit: str = "matches") -> None:
+        """Play those that have no result yet. `unit` names them in the progress bar."""
         wanted = dict.fromkeys(matches)
         self.asked |= wanted
         queue = deque(m for m in wanted if m not in self._scores and m not in self._failures)
         if not queue:
             return
         pool, batches, in_play = self._pool, 0, 0
-        pool.load(self.plan)
         total = len(queue)
         with progress_bar(total, unit, self._progress) as show:
             while queue or batches:
@@ -72,12 +72,12 @@ class MatchRunner:
                 if batches:
                     done, results = pool.collect()
                     batches, in_play = batches - 1, in_play - len(done)
-                    queue.extendleft(reversed(self._book(done, results)))
+                    queue.extendleft(reversed(self._record(done, results)))
                 show(total - len(queue) - in_play)
 
     def _next_batch(self, queue: deque[Match]) -> list[Match]:
         """Batches shrink towards the end, so that all workers stop together."""
-        size = min(len(queue) // (2 * self._pool.size) + 1, _BATCH)
+        size = min(len(queue) // (2 * self._pool.size) + 1, _MAX_BATCH)
         batch: list[Match] = []
         while queue and len(batch) < size:
             if batch and (queue[0] in self._deaths or batch[0] in self._deaths):
@@ -86,15 +86,15 @@ class MatchRunner:
                 batch.append(match)
         return batch
 
-    def _book(self, batch: Sequence[Match], results: list[Played | None] | None) -> list[Match]:
-        """Returns the matches that are still to be played."""
+    def _record(self, batch: Sequence[Match], results: list[Played | None] | None) -> list[Match]:
+        """Store a batch's results. Returns its matches that are still to be played."""
         if results is None and len(batch) > 1:
             self._deaths |= dict.fromkeys(batch, 0)
             return list(batch)
         results = results or [None]
         again, scores = [], {}
         for match, result in zip(batch, results, strict=False):
-            result = self._died(match) if result is None else result
+            result = self._count_death(match) if result is None else result
             if result is None:
                 again.append(match)
             elif isinstance(result, Failure):
@@ -106,7 +106,8 @@ class MatchRunner:
             journal.append(self._journal, scores)
         return [*again, *batch[len(results) :]]
 
-    def _died(self, match: Match) -> Failure | None:
+    def _count_death(self, match: Match) -> Failure | None:
+        """The failure of a match whose worker died, or None if it gets another attempt."""
         self._deaths[match] = self._deaths.get(match, 0) + 1
         if self._deaths[match] < ATTEMPTS:
             return None

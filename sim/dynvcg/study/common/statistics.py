@@ -1,4 +1,4 @@
-"""Student's t over independent replicates, which lie along the first axis. NaN marks a gap."""
+"""Student's t over independent replicates, on the first axis. NaN marks a missing value."""
 
 from typing import NamedTuple
 
@@ -34,7 +34,7 @@ def judge(excess: Floats) -> tuple[str, Bools]:
     """Whether no case of [replicates, cases] is above 0, and which cases decide that.
 
     "no" needs some case above 0 after Bonferroni's correction. "yes" needs every case's own
-    interval at or below 0, and no gaps. Otherwise it is "unclear".
+    interval at or below 0, and no missing values. Otherwise it is "unclear".
     """
     if (above := estimate(excess, LEVEL / max(excess.shape[1], 1)).low > 0).any():
         return "no", above
@@ -43,7 +43,7 @@ def judge(excess: Floats) -> tuple[str, Bools]:
 
 
 def p_values(samples: Floats) -> Floats:
-    """Of two-sided tests that each mean is 0; 1 where there is too little to go on."""
+    """The p-values of two-sided tests that each mean is 0; 1 where no test is possible."""
     centre, error, freedom = _moments(samples)
     with np.errstate(divide="ignore", invalid="ignore"):
         p: Floats = np.nan_to_num(2 * stdtr(freedom, -np.abs(centre) / error), nan=1.0)

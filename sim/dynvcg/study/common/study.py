@@ -3,12 +3,12 @@
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import replace
-from typing import Any, ClassVar, Self, TypeAlias
+from dataclasses import fields, replace
+from typing import Any, Generic, Self, TypeAlias, TypeVar
 
 import pandas as pd
 
-from dynvcg.engine import checkpoints
+from dynvcg.engine import checkpoints, lifecycle
 from dynvcg.engine.prepare import load_strategy, prepare
 from dynvcg.engine.setup import Setup, too_short
 from dynvcg.errors import DynvcgError, InputError
@@ -18,25 +18,29 @@ from dynvcg.plugins.base import Choice
 from dynvcg.plugins.plugin import blame
 from dynvcg.plugins.sources import Sources
 from dynvcg.results.folder import CHECKPOINTS, Folder
+from dynvcg.results.locations import optional_path
 from dynvcg.results.studies import StudyResult
 from dynvcg.scenario.dumping import dumps_as_written
 from dynvcg.scenario.loading import load
 from dynvcg.scenario.scenario import Scenario
-from dynvcg.study.common.matches import Instance, Plan
+from dynvcg.study.common.matches import Instance, Plan, Replicate
 from dynvcg.study.common.pools import PoolOptions
 from dynvcg.study.common.reporting import failure_findings, failure_table, jsonable
 from dynvcg.study.common.runner import MatchRunner
-from dynvcg.study.common.settings import Settings
+from dynvcg.study.common.settings import Settings, StudyOptions
 from dynvcg.threads import one_blas_thread
 
 Found: TypeAlias = tuple[dict[str, Any], dict[str, pd.DataFrame]]  # a summary and tables
 JOURNAL = f"{CHECKPOINTS}/journal"
+MAX_MATCHES = 5_000_000
+MAX_SEATS = 50_000_000  # of all matches together
+R = TypeVar("R", bound=StudyResult)
 
 
-class Study(ABC):
-    """A constructor checks all that it can and plays nothing. The object is the checkpoint."""
+class Study(ABC, Generic[R]):
+    """A constructor checks the input and plays nothing. A checkpoint stores the whole object."""
 
-    result: ClassVar[type[StudyResult]]
+    result: type[R]
     options: PoolOptions
 
     def __init__(self, scenario: Scenario, settings: Settings) -> None:
@@ -55,23 +59,40 @@ class Study(ABC):
 
     @abstractmethod
     def play(self, runner: MatchRunner) -> Found:
-        """Have the matches played, and say what they show."""
+        """Play the matches, and return the summary and the tables."""
+
+    def start(self, options: StudyOptions) -> R:
+        """Carry out the study, on the pool and in the folder that the options ask for."""
+        names = {field.name for field in fields(PoolOptions)}
+        pool: dict[str, Any] = {name: value for name, value in options.items() if name in names}
+        self.options, out = PoolOptions(**pool), optional_path(options.get("out"))
+        return lifecycle.start(self, out, options.get("overwrite", False), options.get("progress"))
+
+    def check_size(self, matches: int, seats: int, advice: str) -> None:
+        if matches > (most := min(MAX_MATCHES, MAX_SEATS // seats)):
+            raise InputError(
+                f"{self.source}: this study has {matches:,} matches, and the limit with "
+                f"{seats:,} bidders is {most:,}. Use fewer {advice}"
+            )
 
     def market(self, scenario: Scenario, seed: int) -> Model:
         """The market of the replicate with this seed."""
         own = self.markets == "own"
         return scenario.model if own else _random_market(scenario, self.markets, seed)
 
-    def instances(self, scenario: Scenario, setup: Setup, seeds: list[int]) -> list[int]:
-        """Add the market of each replicate to the plan."""
+    def add_replicates(self, scenario: Scenario, setup: Setup, seeds: list[int]) -> list[Replicate]:
+        """A replicate for each seed. Their markets are added to the plan."""
         if self.markets == "own":
-            return [self._instance(setup, scenario.source)] * len(seeds)
-        models = (self.market(scenario, seed) for seed in seeds)
-        return [
-            self._instance(prepare(replace(scenario, model=m)), scenario.source) for m in models
-        ]
+            instance = self._add_instance(setup, scenario.source)
+            return [Replicate(instance, seed) for seed in seeds]
+        replicates = []
+        for seed in seeds:
+            drawn = prepare(replace(scenario, model=self.market(scenario, seed)))
+            replicates.append(Replicate(self._add_instance(drawn, scenario.source), seed))
+        return replicates
 
     def enter(self, scenario: Scenario, setup: Setup, choice: Choice, place: str) -> int:
+        """Load a strategy and return its index in the plan. Errors name `place`."""
         offline = setup.mechanism.build().offline
         return self.plan.enter(load_strategy(scenario, choice, offline, place))
 
@@ -83,7 +104,7 @@ class Study(ABC):
         if reason := too_short(setup):
             raise InputError(f"bids would change nothing, so all strategies tie. {reason}")
 
-    def _instance(self, setup: Setup, source: str) -> int:
+    def _add_instance(self, setup: Setup, source: str) -> int:
         with blame(source), one_blas_thread():
             self.check_horizon(setup)
             self.plan.instances.append(Instance(setup, solve(setup.model)))
@@ -101,10 +122,10 @@ class Study(ABC):
         folder.write(JOURNAL, "")
         checkpoints.store(folder, 0, self)
 
-    def carry_out(self, folder: Folder | None, progress: bool | None) -> StudyResult:
+    def carry_out(self, folder: Folder | None, progress: bool | None) -> R:
         journal = folder.workplace.path / JOURNAL if folder else None
         began = time.perf_counter()
-        with self.options.open() as pool:
+        with self.options.open(self.plan) as pool:
             started = time.perf_counter()
             runner = MatchRunner(self.plan, pool, journal, progress)
             summary, tables = self.play(runner)

@@ -1,9 +1,9 @@
-"""Empirical games: who gains by deviating, and where imitation leads.
+"""Empirical games: gains from deviating, and replicator dynamics.
 
 A profile is a strategy's number for each of n seats, and there are k strategies.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import TypeAlias
 
 import numpy as np
@@ -11,23 +11,19 @@ from scipy.integrate import solve_ivp
 from scipy.special import softmax
 
 from dynvcg.model.market import Floats
+from dynvcg.study.common.matches import Profile, switch
 
-Profile: TypeAlias = tuple[int, ...]
 Fitness: TypeAlias = Callable[[Floats], Floats]  # of each strategy, given the population's shares
 TIMES = np.arange(201.0)
 
 
-def switch(profile: Profile, seat: int, strategy: int) -> Profile:
-    return (*profile[:seat], strategy, *profile[seat + 1 :])
-
-
-def deviations(payoffs: Mapping[Profile, Floats], profile: Profile, k: int) -> Floats:
+def deviations(payoffs: Callable[[Profile], Floats], profile: Profile, k: int) -> Floats:
     """[..., n, k]: each seat's payoff from each strategy, while the other seats keep theirs.
 
     A profile's payoffs are [..., n].
     """
     table = [
-        [payoffs[switch(profile, seat, strategy)][..., seat] for strategy in range(k)]
+        [payoffs(switch(profile, seat, strategy))[..., seat] for strategy in range(k)]
         for seat in range(len(profile))
     ]
     return np.moveaxis(np.array(table), (0, 1), (-2, -1))
@@ -43,7 +39,7 @@ def best_deviation(table: Floats, profile: Profile) -> tuple[int, int]:
 
 
 def random_seating(payoffs: Floats) -> Fitness:
-    """Exact, from [k, ..., k, n] payoffs: each seat is filled by a draw from the population."""
+    """Fitness from [k, ..., k, n] payoffs, when each seat is drawn from the population."""
     own_first = [np.moveaxis(payoffs[..., seat], seat, 0) for seat in range(payoffs.shape[-1])]
     symmetric = np.mean(own_first, axis=0)
 
@@ -57,7 +53,7 @@ def random_seating(payoffs: Floats) -> Fitness:
 
 
 def against_identical_rivals(payoffs: Floats) -> Fitness:
-    """From [k, k] payoffs against rivals who all play alike. Exact if their effects add up."""
+    """Fitness from [k, k] payoffs against identical rivals. Exact if their effects add up."""
     return lambda shares: payoffs @ shares
 
 

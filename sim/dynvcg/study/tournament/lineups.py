@@ -1,7 +1,4 @@
-"""Which profiles a tournament plays, for k strategies and n seats.
-
-A *duel* is one seat trying each strategy in turn, against the same rivals and random numbers.
-"""
+"""Which profiles a tournament plays, for k strategies and n seats."""
 
 import itertools
 from collections.abc import Iterator
@@ -9,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dynvcg.study.tournament.games import Profile, switch
+from dynvcg.study.common.matches import Profile, switch
 
 MAX_FULL_SEATS = 30
 
@@ -18,7 +15,7 @@ MAX_FULL_SEATS = 30
 class Lineups:
     k: int
     n: int
-    budget: int  # profiles a replicate; a sample takes two blocks at least
+    budget: int  # profiles per replicate; a sample takes two blocks at least
 
     @property
     def block(self) -> int:
@@ -27,21 +24,22 @@ class Lineups:
 
     @property
     def full(self) -> bool:
+        """Whether every profile is played, and not just a sample."""
         return self.n <= MAX_FULL_SEATS and self.k**self.n <= max(self.budget, 2 * self.block)
 
     @property
     def size(self) -> int:
-        """Profiles a replicate, at most."""
+        """The most profiles that a replicate plays."""
         return self.k**self.n if self.full else max(self.budget // self.block, 2) * self.block
 
-    def alike(self) -> list[Profile]:
+    def symmetric(self) -> list[Profile]:
         return [(strategy,) * self.n for strategy in range(self.k)]
 
     def examined(self) -> list[Profile]:
         """The profiles whose every deviation is played in every replicate."""
         if self.full:
             return list(itertools.product(range(self.k), repeat=self.n))
-        return self.alike()
+        return self.symmetric()
 
     def rivals(self, seed: int) -> list[list[Profile]]:
         """By seat, the rivals that it meets in one replicate; its own entry is to be replaced.
@@ -57,10 +55,10 @@ class Lineups:
         return [list(map(tuple, rotations.reshape(-1, self.n).tolist()))] * self.n
 
     def profiles(self, seed: int) -> Iterator[Profile]:
-        """All that one replicate plays, some of them more than once."""
+        """The profiles that one replicate plays. Some are listed more than once."""
         if self.full:
             yield from self.examined()
             return
-        for profile in (*self.alike(), *self.rivals(seed)[0]):
+        for profile in (*self.symmetric(), *self.rivals(seed)[0]):
             for seat, strategy in itertools.product(range(self.n), range(self.k)):
                 yield switch(profile, seat, strategy)

@@ -1,6 +1,7 @@
 """A tournament's tables, from the scores of its matches."""
 
 from collections.abc import Sequence
+from functools import cache
 from itertools import combinations
 from typing import Any
 
@@ -8,39 +9,38 @@ import numpy as np
 import pandas as pd
 
 from dynvcg.model.market import Floats
-from dynvcg.study.common.matches import Match, measure, utilities
+from dynvcg.study.common.matches import Match, Profile, Replicate, measure, switch, utilities
 from dynvcg.study.common.runner import MatchRunner
 from dynvcg.study.common.statistics import LEVEL, estimate, holm, judge, mean, p_values
 from dynvcg.study.tournament import games
-from dynvcg.study.tournament.games import Profile
 from dynvcg.study.tournament.lineups import Lineups
 
 _EFFECTS = ("utility", "gain", "welfare_effect", "revenue_effect")
 
 
 class EmpiricalGame:
-    """Some entrants, truthful bidding first, and all that they played against each other."""
+    """The payoffs of k entrants in n seats. Making one plays its matches. Truthful is first."""
 
     def __init__(
         self,
         runner: MatchRunner,
         entrants: Sequence[int],
-        replicates: Sequence[tuple[int, int]],  # instance and seed
+        replicates: Sequence[Replicate],
         budget: int,
     ) -> None:
         self.runner, self.entrants, self.replicates = runner, entrants, replicates
         self.bidders = runner.plan.instances[0].setup.model.auction.bidders
         self.labels = [runner.plan.entrants[entrant].label for entrant in entrants]
         self.lineups = lineups = Lineups(len(entrants), len(self.bidders), budget)
-        runner.play(self._match(r, p) for r in replicates for p in lineups.profiles(r[1]))
+        runner.play(self._match(r, p) for r in replicates for p in lineups.profiles(r.seed))
         # Both are [replicates, n, k, effects]; the second is by the rivals' strategy first.
-        self.by_seat = np.array([self._duels(r, lineups.rivals(r[1])) for r in replicates])
+        self.by_seat = np.array([self._effects(r, lineups.rivals(r.seed)) for r in replicates])
         self.by_rivals = np.array(
-            [[self._duels(r, [[p]] * lineups.n) for r in replicates] for p in lineups.alike()]
+            [[self._effects(r, [[p]] * lineups.n) for r in replicates] for p in lineups.symmetric()]
         )
 
     def standings(self) -> pd.DataFrame:
-        """Best first, with each entrant's place in the game as the index."""
+        """Best first, with each strategy's number as the index."""
         found = estimate(mean(self.by_seat, axis=1))
         columns: dict[str, Any] = {"strategy": self.labels}
         for index, name in enumerate(_EFFECTS):
@@ -66,17 +66,20 @@ class EmpiricalGame:
         )
 
     def seats(self) -> pd.DataFrame:
+        """Utility and gain by strategy and bidder."""
         return self._grid(self.by_seat.swapaxes(1, 2), "bidder", self.bidders)
 
     def payoffs(self) -> pd.DataFrame:
+        """Utility and gain by strategy, against rivals who all play one strategy."""
         return self._grid(mean(self.by_rivals, axis=2).transpose(1, 2, 0, 3), "rivals", self.labels)
 
     def profiles(self, tolerance: float) -> tuple[pd.DataFrame, list[Profile]]:
-        """Whether each examined profile is an equilibrium, with the best of the deviations that
-        decide it; and the profiles that are."""
-        scores, rows, stable = _ByProfile(self), [], []
+        """A row for each examined profile, all truthful first, that says whether it is an
+        equilibrium and which deviation decides that. Also the equilibria, most stable first."""
+        payoffs = cache(lambda profile: utilities(self.scores(profile)))
+        rows, stable = [], []
         for profile in self.lineups.examined():
-            table = games.deviations(scores, profile, self.lineups.k)
+            table = games.deviations(payoffs, profile, self.lineups.k)
             seats = np.arange(len(profile))
             gains = table - table[:, seats, profile][..., None]
             switches = np.arange(self.lineups.k) != np.array(profile)[:, None]
@@ -100,8 +103,7 @@ class EmpiricalGame:
             )
             if answer == "yes":
                 stable.append((gain, profile))
-        frame = pd.DataFrame(rows).sort_values("gain", kind="stable", ignore_index=True)
-        return frame, [profile for _, profile in sorted(stable)]
+        return pd.DataFrame(rows), [profile for _, profile in sorted(stable)]
 
     def dynamics(self) -> tuple[pd.DataFrame, dict[str, Any]]:
         """The population's path from equal shares, and where it ends."""
@@ -128,14 +130,14 @@ class EmpiricalGame:
     def scores(self, profile: Profile) -> Floats:
         return self.runner.scores(self._match(r, profile) for r in self.replicates)
 
-    def _match(self, replicate: tuple[int, int], profile: Profile) -> Match:
+    def _match(self, replicate: Replicate, profile: Profile) -> Match:
         return Match(*replicate, tuple(self.entrants[strategy] for strategy in profile))
 
-    def _duels(self, replicate: tuple[int, int], by_seat: Sequence[Sequence[Profile]]) -> Floats:
-        """[n, k, effects]: the means over each seat's duels."""
+    def _effects(self, replicate: Replicate, by_seat: Sequence[Sequence[Profile]]) -> Floats:
+        """[n, k, effects]: each seat tries each strategy, averaged over its line-ups of rivals."""
         k, effects = self.lineups.k, []
-        for seat, duels in enumerate(by_seat):
-            profiles = (games.switch(duel, seat, own) for duel in duels for own in range(k))
+        for seat, lineups in enumerate(by_seat):
+            profiles = (switch(rivals, seat, own) for rivals in lineups for own in range(k))
             scores = self.runner.scores(self._match(replicate, p) for p in profiles)
             figures = np.stack(
                 [
@@ -143,27 +145,17 @@ class EmpiricalGame:
                     measure(scores, "welfare"),
                     measure(scores, "revenue"),
                 ]
-            ).T.reshape(len(duels), k, 3)
+            ).T.reshape(len(lineups), k, 3)
             effects.append(mean(np.concatenate([figures[..., :1], figures - figures[:, :1]], -1)))
         return np.array(effects)
 
     def _grid(self, samples: Floats, name: str, labels: Sequence[str]) -> pd.DataFrame:
-        """From [replicates, k, len(labels), effects]."""
+        """A row for each strategy and label, from [replicates, k, len(labels), effects]."""
         gain, low, high = (figures.ravel() for figures in estimate(samples[..., 1]))
         cells = pd.MultiIndex.from_product([self.labels, labels], names=["strategy", name])
         return cells.to_frame(index=False).assign(
             utility=mean(samples[..., 0]).ravel(), gain=gain, low=low, high=high
         )
-
-
-class _ByProfile(dict[Profile, Floats]):
-    """[replicates, n] utilities, looked up when first needed."""
-
-    def __init__(self, game: EmpiricalGame) -> None:
-        self._game = game
-
-    def __missing__(self, profile: Profile) -> Floats:
-        return self.setdefault(profile, utilities(self._game.scores(profile)))
 
 
 def ties(comparisons: pd.DataFrame, ranked: Sequence[str]) -> list[list[int]]:

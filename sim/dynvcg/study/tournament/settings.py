@@ -1,0 +1,10 @@
+"""The [tournament] table of a scenario."""
+
+from dynvcg.scenario.schema import Rounds
+from dynvcg.study.common.settings import Choices, Settings, Tolerance
+
+
+class TournamentSettings(Settings):
+    strategies: Choices | None = None
+    profiles: Rounds = 256
+    tolerance: Tolerance = 0.001
