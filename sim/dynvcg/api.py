@@ -81,7 +81,7 @@ def resume(
     from dynvcg.results.loading import load_result
 
     found = Folder(locate(folder))
-    if not (found.can_resume or found.stage.names()):
+    if not (found.can_resume or found.staging.names()):
         result = load_result(found.path)
         if result.kind != "run" and result.summary["missing"]:
             logging.getLogger("dynvcg").warning(

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+import dynvcg
 from dynvcg.cli.shared import allow_any_path_in_output
 
 
@@ -22,9 +23,7 @@ def report(
     ] = False,
 ) -> None:
     """Redraw a report, compare several runs, or save figures for a paper."""
-    from dynvcg.results import publish
-
     allow_any_path_in_output()
     formats = [kind.strip() for given in figures or () for kind in given.split(",")]
-    page = publish.report(*folders, figures=formats, out=out, overwrite=overwrite)
+    page = dynvcg.report(*folders, figures=formats, out=out, overwrite=overwrite)
     print(f"The report is {page}" + ", and the figures are beside it" * bool(formats))

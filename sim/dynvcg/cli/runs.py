@@ -6,6 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+import dynvcg
 from dynvcg.cli.shared import (
     Address,
     Json,
@@ -55,13 +56,11 @@ def run(
     as_json: Json = False,
 ) -> None:
     """Simulate the auction, and compare it with offline VCG."""
-    from dynvcg import api
     from dynvcg.cli.display import show_result
-    from dynvcg.scenario.loading import load
 
-    loaded = load(scenario, overrides(settings, rounds=rounds, seed=seed))
+    loaded = dynvcg.load(scenario, overrides(settings, rounds=rounds, seed=seed))
     with results_folder(out, loaded.name) as folder:
-        result = api.run(
+        result = dynvcg.run(
             loaded,
             out=folder,
             overwrite=overwrite,
@@ -78,9 +77,8 @@ def run(
 
 def solve(scenario: ScenarioName, settings: Settings = None, as_json: Json = False) -> None:
     """Compute offline dynamic VCG on the true tables."""
-    from dynvcg import api
 
-    solution = api.solve(scenario, overrides=overrides(settings))
+    solution = dynvcg.solve(scenario, overrides=overrides(settings))
     if as_json:
         print(json.dumps(solution.as_dict(), indent=2))
     else:
@@ -99,12 +97,11 @@ def resume(
     as_json: Json = False,
 ) -> None:
     """Finish an interrupted run or study."""
-    from dynvcg import api
     from dynvcg.cli.display import show_result
     from dynvcg.results.result import naming_damage
 
     with results_folder(folder, ""):
-        result = api.resume(
+        result = dynvcg.resume(
             folder,
             backend=backend,
             window=window,
@@ -124,11 +121,10 @@ def replay(
     as_json: Json = False,
 ) -> None:
     """Repeat a real-time run exactly, from its log of arrivals."""
-    from dynvcg import api
     from dynvcg.cli.display import show_result
 
     with results_folder(out, "replay") as path:
-        result = api.replay(folder, out=path, overwrite=overwrite, trace=_rounds(trace))
+        result = dynvcg.replay(folder, out=path, overwrite=overwrite, trace=_rounds(trace))
     show_result(result, as_json)
 
 

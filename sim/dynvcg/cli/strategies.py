@@ -10,7 +10,7 @@ from dynvcg.cli.shared import Settings, overrides
 
 def strategies() -> None:
     """List the strategies, with their parameters and rules."""
-    from dynvcg.cli.display import show_table
+    from dynvcg.cli.terminal import show_table
     from dynvcg.plugins.catalogue import built_ins, installed
     from dynvcg.strategies.base import Strategy
 

@@ -48,15 +48,15 @@ def start(
     if out is None:
         return work.carry_out(None, progress)
     with hold_new(out, overwrite, work.file_names()) as folder:
-        work.begin(folder.workplace)
-        folder.workplace.write(SCENARIO, work.scenario)
+        work.begin(folder.work_folder)
+        folder.work_folder.write(SCENARIO, work.scenario)
         at_start = _sizes(folder)
         try:
             result = work.carry_out(folder, progress)
         except (InputError, StrategyError):
             if _sizes(folder) == at_start:  # nothing was saved, so there is nothing to resume
-                folder.workplace.remove({SCENARIO, *folder.workplace.names(CHECKPOINTS)})
-                folder.clear_stage()
+                folder.work_folder.remove({SCENARIO, *folder.work_folder.names(CHECKPOINTS)})
+                folder.clear_staging()
             raise
         result.write(folder)
         return result
@@ -66,27 +66,27 @@ def resume(path: Path, changes: dict[str, Any], progress: bool | None) -> Result
     """Finish interrupted work. `changes` replace the options that it began with."""
     with hold(path) as folder:
         folder.move_up()
-        if folder.finished and not folder.stage.names():
+        if folder.finished and not folder.staging.names():
             return load_result(path)
-        workplace = folder.workplace
-        work: Work[Result] = checkpoints.latest(workplace)
+        work_folder = folder.work_folder
+        work: Work[Result] = checkpoints.latest(work_folder)
         for key in sorted(changes.keys() - vars(work.options).keys()):
             raise InputError(f"the work in {path} has no option {key!r}")
-        for edited in workplace.users_files([SCENARIO]):
+        for edited in work_folder.users_files([SCENARIO]):
             raise InputError(
                 f"{edited} was changed after the work began, and resuming can't apply changes. "
                 "To use them, run that file with another --out. To finish the work as it began, "
                 "move the file out of the folder and resume again"
             )
         folder.require_free(work.file_names(), ", then resume again")
-        checkpoints.require_unchanged(work.sources(), workplace)
+        checkpoints.require_unchanged(work.sources(), work_folder)
         work = work.with_options(changes)
-        workplace.write(SCENARIO, work.scenario)  # it may be missing
+        work_folder.write(SCENARIO, work.scenario)  # it may be missing
         result = work.carry_out(folder, progress)
         result.write(folder)
         return result
 
 
 def _sizes(folder: Folder) -> dict[Path, int]:
-    paths = [each.path / name for each in (folder, folder.stage) for name in each.names()]
+    paths = [each.path / name for each in (folder, folder.staging) for name in each.names()]
     return {path: path.stat().st_size for path in paths if path.exists()}

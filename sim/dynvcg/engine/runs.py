@@ -107,7 +107,7 @@ def _play_to_end(job: Job, folder: Folder | None, progress: bool | None) -> RunR
     arrivals = ArrivalLog(auction, folder) if folder and options.realtime else None
     if folder:
         observer.checkpoint = lambda at: checkpoints.store(
-            folder.workplace, at.round, replace(job, checkpoint=at)
+            folder.work_folder, at.round, replace(job, checkpoint=at)
         )
         observer.trace = lambda end, stage: write_part(
             folder, TRACE, end, trace_table(auction, stage.take_traces())

@@ -24,7 +24,7 @@ CHECKPOINTS = "checkpoints"
 TRACE = "trace.parquet"
 ARRIVALS = "arrivals.parquet"
 LIST = ".files"
-STAGE = "unfinished-results"
+_STAGING = "unfinished-results"
 _UNCHECKED = "replaced-0.1.0"  # release 0.1.0 listed no checksums, so its files are kept here
 _SUBFOLDERS = (CHECKPOINTS, TRACE, ARRIVALS)
 _NAME = re.compile(rf"[\w-]+\.\w+|({'|'.join(_SUBFOLDERS)})/(\d{{15}}(\.parquet)?|journal)")
@@ -39,17 +39,17 @@ class Folder:
         return os.path.isfile(self.path / SUMMARY)  # noqa: PTH113  (never raises, unlike Path's)
 
     @property
-    def stage(self) -> "Folder":
-        return Folder(self.path / STAGE)
+    def staging(self) -> "Folder":
+        return Folder(self.path / _STAGING)
 
     @property
-    def workplace(self) -> "Folder":
+    def work_folder(self) -> "Folder":
         """The folder in which unfinished work keeps its checkpoints and its scenario."""
-        return self.stage if self.finished or self.stage.names(CHECKPOINTS) else self
+        return self.staging if self.finished or self.staging.names(CHECKPOINTS) else self
 
     @property
     def can_resume(self) -> bool:
-        return self.stage.finished or bool(self.workplace.names(CHECKPOINTS))
+        return self.staging.finished or bool(self.work_folder.names(CHECKPOINTS))
 
     @property
     def resume_command(self) -> str:
@@ -126,26 +126,26 @@ class Folder:
                     _move(self.path / name, other.path / name)
             self.remove(ours)
 
-    def clear_stage(self) -> None:
-        self.stage.remove(self.stage.names())
-        remove_if_empty(self.stage.path)
+    def clear_staging(self) -> None:
+        self.staging.remove(self.staging.names())
+        remove_if_empty(self.staging.path)
 
     def move_up(self) -> None:
         """Replace the results by the staged ones, if those are complete. It is safe to repeat."""
-        stage = self.stage
-        if stage.finished:
-            stage.remove(stage.names(CHECKPOINTS))
-            new = stage.listed()
-            waiting = [name for name in sorted(stage.names()) if (stage.path / name).exists()]
-            advice = f", then run `{self.resume_command}`. The new results are in {stage.path}"
+        staging = self.staging
+        if staging.finished:
+            staging.remove(staging.names(CHECKPOINTS))
+            new = staging.listed()
+            waiting = [name for name in sorted(staging.names()) if (staging.path / name).exists()]
+            advice = f", then run `{self.resume_command}`. The new results are in {staging.path}"
             self.require_free({Path(name).parts[0] for name in waiting}, advice)
             self.remove({SUMMARY, *(name for name, _ in self.listed() - new)})
             with writing(self.path):
                 self._set_list(new)
                 for name in sorted(waiting, key=lambda name: name == SUMMARY):
-                    _move(stage.path / name, self.path / name)
-        if not any((stage.path / name).exists() for name in stage.names()):
-            self.clear_stage()
+                    _move(staging.path / name, self.path / name)
+        if not any((staging.path / name).exists() for name in staging.names()):
+            self.clear_staging()
 
     def _files_of(self, name: str) -> list[str]:
         path = self.path / name

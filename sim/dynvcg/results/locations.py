@@ -67,7 +67,7 @@ def hold(path: Path) -> Iterator[Folder]:
 def hold_new(path: Path, overwrite: bool, names: Collection[str]) -> Iterator[Folder]:
     """Lock a folder for new results, which will consist of the files with these names."""
     with hold(path) as folder:
-        if not (folder.names() or folder.stage.names()):
+        if not (folder.names() or folder.staging.names()):
             if any(entry.name not in (_LOCK, LIST) for entry in path.iterdir()):
                 raise InputError(f"{path} holds other files: choose a new or empty folder")
         elif not overwrite:
@@ -79,7 +79,7 @@ def hold_new(path: Path, overwrite: bool, names: Collection[str]) -> Iterator[Fo
         with _as_input_error(path):
             folder.move_up()  # in case an earlier move was interrupted
             folder.require_free(names)
-            folder.stage.require_free(names)
+            folder.staging.require_free(names)
         if "runtime_resources" in path.resolve().parts:
             log.warning("%s is in a Ray job's own folder, which Ray deletes: pass --out.", path)
         with _earlier_work_set_aside(folder):
@@ -94,18 +94,18 @@ def _earlier_work_set_aside(folder: Folder) -> Iterator[None]:
     folder.move_to(
         aside, unfinished | ({SCENARIO} if unfinished and not folder.finished else set())
     )
-    folder.stage.move_to(aside.stage, folder.stage.names())
+    folder.staging.move_to(aside.staging, folder.staging.names())
     folder.remove(folder.names(CHECKPOINTS))  # those of release 0.1.0, which can't be resumed
-    folder.clear_stage()
+    folder.clear_staging()
     try:
         yield
     except BaseException:
         if not folder.can_resume:
             aside.move_to(folder, aside.names())
-            aside.stage.move_to(folder.stage, aside.stage.names())
+            aside.staging.move_to(folder.staging, aside.staging.names())
         raise
     finally:
-        aside.clear_stage()
+        aside.clear_staging()
         aside.remove(aside.names())
         remove_if_empty(aside.path)
 

@@ -28,7 +28,7 @@ def trace_table(auction: Auction, traces: Sequence[Blocks]) -> pd.DataFrame:
 
 def write_part(folder: Folder, log: str, end: int, table: pd.DataFrame) -> None:
     """Add the part that ends at this round. Readers take the folder of parts as one table."""
-    folder.stage.write(f"{log}/{end:015d}.parquet", table.to_parquet(index=False))
+    folder.staging.write(f"{log}/{end:015d}.parquet", table.to_parquet(index=False))
 
 
 class ArrivalLog:

@@ -72,17 +72,17 @@ class Result:
 
     def write(self, folder: Folder) -> None:
         """Write the files to a locked folder. They replace older ones only when all are written."""
-        stage = folder.stage
-        stage.write(SCENARIO, self.scenario)
+        staging = folder.staging
+        staging.write(SCENARIO, self.scenario)
         for name, table in self.tables.items():
-            stage.write(f"{name}.parquet", table.to_parquet(index=False))
-        stage.write(TIMINGS, with_checksum(as_json(self.timings)))
+            staging.write(f"{name}.parquet", table.to_parquet(index=False))
+        staging.write(TIMINGS, with_checksum(as_json(self.timings)))
         try:
-            stage.write(REPORT, page_of(self).html())
+            staging.write(REPORT, page_of(self).html())
         except Exception as error:
             log.warning("The results are kept, but their report could not be drawn: %s", error)
         finally:  # even after Ctrl-C
-            stage.write(SUMMARY, as_json(self.summary))
+            staging.write(SUMMARY, as_json(self.summary))
             folder.move_up()
             self.folder = folder.path
 
@@ -132,11 +132,17 @@ class RunResult(Result):
 
 def page_of(*results: Result) -> "Page":
     """The report of one result, or the comparison of several runs."""
-    from dynvcg.reports.page import Contents  # imported late, because matplotlib is slow to load
-    from dynvcg.reports.pages import page_for
+    from dynvcg.reports import comparison, page, run, studies  # matplotlib is slow to import
 
+    pages = {
+        "run": run.run_page,
+        "tournament": studies.tournament_page,
+        "audit": studies.audit_page,
+        "sweep": studies.sweep_page,
+    }
     with naming_damage(*results):
-        return page_for([Contents(*r.in_current_format(), r.findings, r.folder) for r in results])
+        data = [page.Contents(*r.in_current_format(), r.findings, r.folder) for r in results]
+        return comparison.comparison_page(data) if data[1:] else pages[data[0].kind](data[0])
 
 
 def as_json(content: object) -> str:

@@ -38,7 +38,7 @@ class StudyResult(Result):
     def write(self, folder: Folder) -> None:
         for name, table in self.tables.items():
             text = _without_formulas(table).to_csv(index=False, lineterminator="\n")
-            folder.stage.write(f"{name}.csv", text)
+            folder.staging.write(f"{name}.csv", text)
         super().write(folder)
 
 

@@ -123,7 +123,7 @@ class Study(ABC, Generic[R]):
         checkpoints.store(folder, 0, self)
 
     def carry_out(self, folder: Folder | None, progress: bool | None) -> R:
-        journal = folder.workplace.path / JOURNAL if folder else None
+        journal = folder.work_folder.path / JOURNAL if folder else None
         began = time.perf_counter()
         with self.options.open(self.plan) as pool:
             started = time.perf_counter()
