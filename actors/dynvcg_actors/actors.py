@@ -1,4 +1,4 @@
-"""The three actors: thin shells that unpack a frame, call their role and pack its answer.
+"""The three actors: each unpacks a frame, calls its role and packs the answer.
 
 Roles are made in `start`, because Ray would report an error in a constructor as a death.
 """
@@ -10,35 +10,53 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from dynvcg.protocol.frames import pack, unpack
-from dynvcg_actors.links import as_answer
+from dynvcg.protocol.messages import BLOCK
+from dynvcg_actors.links import Host, RayLink, as_answer
 
 if TYPE_CHECKING:
-    from dynvcg.protocol.links import Link
+    from dynvcg.engine.options import Options
     from dynvcg.protocol.messages import Note
     from dynvcg.roles.bidder import Bidder
-    from dynvcg.roles.clocks import Clock
     from dynvcg.roles.market import Market
-    from dynvcg.roles.records import Progress
+    from dynvcg.roles.records import Progress, Trace
     from dynvcg.roles.seller import Seller
+
+_MOST_ROUNDS = 96 * BLOCK  # in a default frame
+_MOST_BIDS_OF_AN_ACTOR = 1 << 22
+_MOST_BIDS = 1 << 26  # of all bidders
 
 
 class SellerActor:
     def start(
-        self,
-        make: Callable[[], Seller],
-        market: Link,
-        bidders: Sequence[Link],
-        clock: Callable[[Sequence[Link]], Clock],
+        self, make: Callable[[], Seller], market: Host, bidders: Sequence[Host], options: Options
     ) -> None:
-        self._seller = make()
-        self._seller.market = market
-        self._seller.clock = clock(bidders)
+        from dynvcg.roles.clocks import Clock  # the other actors don't need these
+        from dynvcg.roles.real_time import WallClock
+        from dynvcg.roles.stepping import Stepper
 
-    def advance(self, until: int, seconds: float) -> Progress:
-        return self._seller.advance(until, seconds)
+        seller, to_market = make(), RayLink([market])
+        window = options.window or _default_window([host.size for host in bidders])
+        if options.realtime:  # no bidder is waited for, and none waits for another
+            links = [RayLink([host], waits_for_notes=False) for host in bidders]
+            clock: Clock = WallClock(
+                to_market, links, window, options.realtime, seller.setup.deadline
+            )
+        else:
+            unit, depth = options.window or BLOCK, min(window, 2)
+            clock = Clock(to_market, [RayLink(bidders)], window, unit, depth)
+        self._stepper = Stepper(seller, clock)
+
+    def advance(self, until: int | None, seconds: float) -> Progress:
+        return self._stepper.advance(until, seconds)
 
     def save(self) -> list[bytes]:
-        return [self._seller.save()]
+        return [self._stepper.seller.save()]
+
+
+def _default_window(sizes: list[int]) -> int:
+    """Rounds in a frame, given the number of bidders in each actor."""
+    most = min(_MOST_ROUNDS, _MOST_BIDS_OF_AN_ACTOR // max(sizes), _MOST_BIDS // sum(sizes))
+    return max(most // BLOCK, 1) * BLOCK
 
 
 class MarketActor:
@@ -77,7 +95,7 @@ class BidderActor:
     def save(self) -> list[bytes]:
         return [bidder.save() for bidder in self._bidders.values()]
 
-    def take_traces(self) -> list[list[dict[str, Any]]]:
+    def take_traces(self) -> list[Trace]:
         return [bidder.take_trace() for bidder in self._bidders.values()]
 
     def _post(self, seat: int, note: Note) -> None:

@@ -9,7 +9,8 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from dynvcg.mechanisms.base import Evidence, SellerView
+from dynvcg.engine.wiring import seller_view
+from dynvcg.mechanisms.base import Evidence
 from dynvcg.mechanisms.builtin import IhmdpVcg
 from dynvcg.mechanisms.offline import solve, welfare_tables
 from dynvcg.model.random_markets import random_model
@@ -39,7 +40,7 @@ def episode(states, actions, bidders):
     """IHMDP-VCG's LPs after a second episode, and its planner as the first one left it."""
     model = random_model(1, states, actions, bidders, alpha=0.2 / states)
     mechanism = IhmdpVcg()
-    mechanism.prepare(SellerView(model.auction, model.alpha, model.seller_rewards))
+    mechanism.prepare(seller_view(model, seed=0))
     rng = np.random.default_rng(1)
     visits, transitions, sums = 1000 * states, 0, 0.0
     for k in (1, 2):

@@ -11,8 +11,8 @@ from multiprocessing import get_context
 from measure import DYNVCG, market, show, whole_process
 
 import dynvcg
-from dynvcg.engine.play import opening, play
 from dynvcg.engine.prepare import prepare
+from dynvcg.engine.run import Run
 from dynvcg.study.common.matches import replicate_seeds
 from dynvcg_actors.session import connect
 
@@ -30,11 +30,10 @@ def pooled(scenario, matches, workers):
 def looped(scenario, matches):
     """The same matches in a plain loop, which keeps nothing."""
     setup = prepare(dynvcg.load(scenario))
-    start = opening(setup)
-    play(setup, start=start)
+    Run(setup).finish()
     began = time.perf_counter()
     for seed in replicate_seeds(0, matches):
-        play(replace(setup, seed=seed), start=start)
+        Run(replace(setup, seed=seed)).finish()
     return matches / (time.perf_counter() - began)
 
 

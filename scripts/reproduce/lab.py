@@ -8,8 +8,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 import dynvcg
-from dynvcg.engine.play import play
 from dynvcg.engine.prepare import prepare
+from dynvcg.engine.run import Run
 from dynvcg.study.common.statistics import estimate
 
 REGRETS = ("regret_welfare", "regret_seller", "regret_bidders")
@@ -62,7 +62,7 @@ def market(seed, mechanism, rounds, bidders=3, **random):
 
 
 def run(scenario, overrides=None):
-    return play(prepare(dynvcg.load(scenario, overrides)))
+    return Run(prepare(dynvcg.load(scenario, overrides))).finish()
 
 
 def strongest(scenario):

@@ -6,7 +6,7 @@ import numpy as np
 from lab import REGRETS, band, curve, decades, final, interval, market, power, run, strongest
 
 import dynvcg
-from dynvcg.engine.prepare import prepare
+from dynvcg.mechanisms.ihmdp import IhmdpVcg
 from dynvcg.mechanisms.offline import solve, welfare_tables
 from dynvcg.model.random_markets import FAMILIES, random_model
 from dynvcg.planning.highs import OccupancyLP
@@ -38,10 +38,9 @@ def theorem_1(lab):
 
 def lasting_regrets(scenario):
     """The three regrets a round of a seller who knows everything but keeps the floor δ."""
-    setup = prepare(dynvcg.load(scenario))
-    model, best = setup.model, solve(setup.model)
-    with setup.prepared_mechanism() as mechanism:
-        lp = OccupancyLP(model.kernel, model.kernel, mechanism.constants.delta)
+    model, best = dynvcg.load(scenario).model, dynvcg.solve(scenario)
+    delta = IhmdpVcg.epsilon * model.alpha / len(model.auction.actions)
+    lp = OccupancyLP(model.kernel, model.kernel, delta)
     tables = welfare_tables(model.seller_rewards, model.rewards)
     welfare, *without = (np.vdot(lp.maximise(table), table) for table in tables)
     bidders = best.utilities.sum() - (welfare - np.array(without)).sum()

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from dynvcg.mechanisms.base import Evidence as Evidence
     from dynvcg.mechanisms.base import Mechanism as Mechanism
     from dynvcg.mechanisms.base import Phases as Phases
+    from dynvcg.mechanisms.base import Promises as Promises
     from dynvcg.mechanisms.base import Terms as Terms
     from dynvcg.results.loading import load_result as load_result
     from dynvcg.results.publish import report as report
@@ -39,7 +40,7 @@ if TYPE_CHECKING:
 _MODULES = {
     "api": ("check", "replay", "resume", "run", "solve"),
     "errors": ("DynvcgError", "InputError", "StrategyError"),
-    "mechanisms.base": ("Evidence", "Mechanism", "Phases", "Terms"),
+    "mechanisms.base": ("Evidence", "Mechanism", "Phases", "Promises", "Terms"),
     "results.publish": ("report",),
     "results.loading": ("load_result",),
     "results.result": ("RunResult",),

@@ -14,7 +14,7 @@ from dynvcg.results.locations import Location, locate, optional_path
 from dynvcg.scenario.loading import Source, load
 
 if TYPE_CHECKING:
-    from dynvcg.engine.check import Check
+    from dynvcg.checking.contract import Check
     from dynvcg.mechanisms.offline import Solution
     from dynvcg.results.result import Result, RunResult
 
@@ -54,14 +54,15 @@ def run(
     `overrides` sets dotted scenario keys, `trace` is the rounds to record, and `realtime` is
     rounds a second by the wall clock. A Ray instance that is already running is used, and left.
     """
-    from dynvcg.engine import lifecycle, runs
+    from dynvcg.engine import lifecycle
+    from dynvcg.engine.job import new_job
 
     path = optional_path(out)  # before any of the user's code can change the current folder
     options = Options(
         backend, window, address, bidders_per_actor, checkpoint_every, trace, realtime
     )
     given = _given(rounds=rounds, seed=seed)
-    job = runs.new_job(load(scenario, {**(overrides or {}), **given}), options)
+    job = new_job(load(scenario, {**(overrides or {}), **given}), options)
     return lifecycle.start(job, path, overwrite, progress)
 
 
@@ -119,16 +120,19 @@ def replay(
 
 
 def check(strategy: object, scenario: Source = "carbon", *, overrides: Overrides = None) -> Check:
-    """Test a strategy for replay from a seed, pickling, and bids that ignore the window.
+    """Test that a strategy or a mechanism gives runs that can be repeated and resumed.
 
     It is given as in a scenario, or as a class. A file's path starts from the current folder.
     """
-    from dynvcg.engine.check import check_strategy
+    from dynvcg.checking.mechanism import check_mechanism
+    from dynvcg.checking.strategy import check_strategy
+    from dynvcg.mechanisms.base import Mechanism
     from dynvcg.plugins.base import Choice
 
-    loaded = load(scenario, overrides)
+    loaded, choice = load(scenario, overrides), Choice.of(strategy)
     loaded = replace(loaded, loader=replace(loaded.loader, folder=Path()))
-    return check_strategy(Choice.of(strategy), loaded)
+    is_mechanism = loaded.loader.is_a(choice, Mechanism)
+    return (check_mechanism if is_mechanism else check_strategy)(choice, loaded)
 
 
 def _given(**settings: object) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """Compilation of the inner loops. Importing this imports numba.
 
-A compiled function may call those in its own file only: the cache doesn't notice changes to other files.
+A compiled function may only call those in its own file, as the cache watches no other file.
 """
 
 from collections.abc import Callable

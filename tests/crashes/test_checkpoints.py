@@ -13,7 +13,7 @@ import pytest
 
 import dynvcg
 from dynvcg.cli.main import app
-from dynvcg.engine import checkpoints, play
+from dynvcg.engine import checkpoints, recovery
 from dynvcg.results.folder import Folder
 from helpers import run_local, two_bidders
 
@@ -67,7 +67,7 @@ def interrupted(monkeypatch):
 
         with monkeypatch.context() as patch:
             patch.setenv("SLOW", "1")
-            patch.setattr(play, "_SAVING_SHARE", 1e9)
+            patch.setattr(recovery, "_SAVING_SHARE", 1e9)
             patch.setattr(checkpoints, "store", counting)
             try:
                 yield rounds

@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 import dynvcg
-from dynvcg.engine import play
+from dynvcg.engine import recovery
 from dynvcg.errors import RoleLostError
 from helpers import command, two_bidders
 
@@ -34,7 +34,7 @@ def test_recoveries_are_bounded(ray_session, tmp_path, monkeypatch):
         "    def bid(self, outcome):\n"
         "        os._exit(1)\n"
     )
-    monkeypatch.setattr(play, "RETRIES", 1)
+    monkeypatch.setattr(recovery, "RETRIES", 1)
     scenario = two_bidders({"strategy": f"{tmp_path}/fatal.py:Fatal"})
     with pytest.raises(RoleLostError, match=r"bidder 'steel' .* Gave up after 1 recoveries"):
         dynvcg.run(scenario, bidders_per_actor=2, out=tmp_path / "out")

@@ -8,18 +8,18 @@ import numpy as np
 import pytest
 
 import dynvcg
-from dynvcg.engine.play import play
 from dynvcg.engine.prepare import prepare
-from dynvcg.engine.setup import Player, Setup
+from dynvcg.engine.run import Run
+from dynvcg.engine.wiring import seller_view
 from dynvcg.errors import InputError
-from dynvcg.mechanisms.base import Disclosure, Evidence, Mechanism, SellerView
+from dynvcg.mechanisms.base import Disclosure, Evidence, Mechanism
 from dynvcg.mechanisms.offline import solve
 from dynvcg.model.occupancy import occupancy
 from dynvcg.model.random_markets import random_model
 from dynvcg.planning.highs import OccupancyLP
 from dynvcg.plugins.base import Choice
 from dynvcg.plugins.catalogue import Loader, built_ins
-from dynvcg.strategies.base import Strategy
+from dynvcg.scenario.scenario import Seat
 from helpers import run_local, two_bidders
 
 MODEL = replace(random_model(0), seller_rewards=np.full((4, 4), 0.05) * [4, 0, 1, 0])
@@ -27,7 +27,7 @@ MODEL = replace(random_model(0), seller_rewards=np.full((4, 4), 0.05) * [4, 0, 1
 
 def prepared(name="ihmdp-vcg", model=MODEL, **settings):
     mechanism = Loader().load(Choice(name, settings), Mechanism).build()
-    mechanism.prepare(SellerView(model.auction, model.alpha, model.seller_rewards))
+    mechanism.prepare(seller_view(model, seed=0))
     return mechanism
 
 
@@ -39,10 +39,14 @@ def exact(visits, model=MODEL, episode=1):
 
 
 def played(model, rounds, name, seed=0, **settings):
-    players = (Player(Loader().load(Choice("truthful"), Strategy)),) * len(model.rewards)
-    return play(
-        Setup(model, players, Loader().load(Choice(name, settings), Mechanism), rounds, seed)
+    scenario = dynvcg.load(
+        two_bidders(rounds=rounds, seed=seed, mechanism={"name": name, **settings})
     )
+    return play(prepare(replace(scenario, model=model, seats=(Seat(),) * len(model.rewards))))
+
+
+def play(setup):
+    return Run(setup).finish()
 
 
 def regret(scorecard):

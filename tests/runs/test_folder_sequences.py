@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import dynvcg
-from dynvcg.engine import play
+from dynvcg.engine import recovery
 from dynvcg.results import publish
 from helpers import run_local, two_bidders
 
@@ -81,7 +81,7 @@ def quick(monkeypatch):
         return SimpleNamespace(html=lambda: str(result.summary))
 
     monkeypatch.setattr(os, "fsync", lambda _: None)
-    monkeypatch.setattr(play, "_SAVING_SHARE", 1e9)
+    monkeypatch.setattr(recovery, "_SAVING_SHARE", 1e9)
     monkeypatch.setattr(publish, "page_of", page_of)
     monkeypatch.setattr("dynvcg.results.result.page_of", page_of)
 

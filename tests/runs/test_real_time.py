@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 
 import dynvcg
-from dynvcg.model.market import Auction
-from dynvcg.roles.clocks import WallClock
-from dynvcg.roles.mailbox import Frame, Mailbox
+from dynvcg.mechanisms.calendar import PlannedEpisode
+from dynvcg.roles.real_time import WallClock
+from dynvcg.roles.records import Frame
 from helpers import run_local, two_bidders
 
 
@@ -62,15 +62,12 @@ def test_a_stalled_bidders_queue_is_bounded():
         def ready(self):
             return False
 
-    link, mailbox = Stalled(), Mailbox(Auction(("s",), ("a",), ("x",)), None, True)
-    mailbox.expect([10**4, 2 * 10**4])
-    clock = WallClock([link], window=1, rate=1e6)
-    for t in range(1000):
-        clock.dispatch(
-            Frame(1, t, np.zeros(1, "u1"), np.ones(1, int), 10**4, 2 * 10**4), [None], mailbox
-        )
+    link, episode = Stalled(), PlannedEpisode(1, 0, 0, 10**4, 2 * 10**4)
+    clock = WallClock(None, [link], window=1, rate=1e6, deadline=None)
+    frames = (Frame(episode, t, np.zeros(1, "u1"), np.ones(1, int)) for t in range(1000))
+    given_up = [bids for frame in frames for _, _, bids in clock.ask(frame, [None])]
     assert link.sent == WallClock.QUEUE
-    assert mailbox.fates(1).tolist() == [[0, 0, 1000 - WallClock.QUEUE, 0]]
+    assert np.isnan([bids.amounts for bids in given_up]).sum() == 1000 - WallClock.QUEUE
 
 
 def test_real_time_needs_actors_and_only_it_has_a_replay(tmp_path):

@@ -4,11 +4,12 @@ import numpy as np
 import pandas as pd
 
 import dynvcg
-from dynvcg.engine.cast import new_cast
-from dynvcg.engine.play import LOCAL, play
 from dynvcg.engine.prepare import prepare
+from dynvcg.engine.run import LOCAL, Run
+from dynvcg.engine.wiring import wire
 from dynvcg.protocol.frames import pack
 from dynvcg.protocol.links import DirectLink
+from dynvcg.time_limits import TimeLimit
 from helpers import run_local, two_bidders
 
 SLOW = {"delay": 20, "jitter": 200, "tail": 30, "loss": 0.1, "outages": [[150, 190]]}
@@ -84,22 +85,22 @@ def test_each_role_gets_only_what_it_may_know(monkeypatch):
     scenario["bidders"][1]["rewards"][1][2] = secret["power"]
     setup = prepare(dynvcg.load(scenario))
     secret["kernel"] = setup.model.kernel[0, 0, 0]
-    cast = new_cast(setup, LOCAL)
-    makers = {"kernel": cast.market, "seller": cast.seller, **cast.bidders}
+    roles = wire(setup, LOCAL, TimeLimit())
+    makers = {"kernel": roles.market, "seller": roles.seller, **roles.bidders}
     told = {role: pickle.dumps(maker) for role, maker in makers.items()}
     kinds, send = set(), DirectLink.send
 
     def tapped(link, messages):
         reply = send(link, messages)
         answers = reply.get()
-        role = link.role.brief.seat if hasattr(link.role, "brief") else -1
+        role = link.role.setup.seat if hasattr(link.role, "setup") else -1
         told[("steel", "power", "kernel")[role]] += pack(messages, np.inf)[0]
         told["seller"] += pack(answers, np.inf)[0]
         kinds.add((role >= 0, type(messages[0]).__name__, type(answers[0]).__name__))
         return type("Answered", (), {"get": lambda _: answers})()
 
     monkeypatch.setattr(DirectLink, "send", tapped)
-    play(setup)
+    Run(setup).finish()
     assert kinds == {(False, "Advance", "Path"), (True, "Open", "Open"), (True, "Rounds", "Bids")}
     for owner, number in secret.items():
         spellings = [np.array(number, order).tobytes() for order in ("<f8", ">f8")]

@@ -16,10 +16,8 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import dynvcg
 from dynvcg import Strategy
-from dynvcg.engine.cast import new_cast, saved_cast
-from dynvcg.engine.local import LocalStage
-from dynvcg.engine.play import LOCAL
 from dynvcg.engine.prepare import prepare
+from dynvcg.engine.run import Run
 from dynvcg.mechanisms.builtin import FastVcg, OfflineVcg
 from dynvcg.strategies.builtin import Truthful
 from dynvcg.threads import one_blas_thread
@@ -238,8 +236,9 @@ def test_a_saved_bidder_does_not_hold_the_auction():
     bidders = [{"name": "b", "count": 100}]
     market = {"random": {"seed": 1, "states": 2}}
     setup = prepare(dynvcg.load({"rounds": 100, "market": market, "bidders": bidders}))
-    saved = LocalStage(new_cast(setup, LOCAL), LOCAL).save()
+    checkpoint = Run(setup).checkpoint()
+    saved = checkpoint.roles
     receives = setup.model.auction.receives
     assert max(map(len, saved[2:])) < receives.nbytes / 4
-    restored = LocalStage(saved_cast(setup, LOCAL, saved), LOCAL).bidders[-1].strategy
+    restored = Run(setup, start=checkpoint).backend.bidders[-1].strategy
     assert np.shares_memory(restored.auction.receives, receives)

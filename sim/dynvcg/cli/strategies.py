@@ -27,13 +27,16 @@ def strategies() -> None:
 
 def check(
     strategy: Annotated[
-        str, Argument(metavar="STRATEGY", help="A name, file.py:Class or module:Class.")
+        str,
+        Argument(
+            metavar="CLASS", help="A strategy or mechanism: a name, file.py:Class or module:Class."
+        ),
     ],
     parameters: Annotated[list[str] | None, Argument(metavar="[PARAMETER=VALUE]...")] = None,
     scenario: Annotated[str, Option(help="The market to try it in.")] = "carbon",
     settings: Settings = None,
 ) -> None:
-    """Test a strategy for replay, pickling and looking ahead."""
+    """Test that a strategy or a mechanism gives runs that can be repeated."""
     from dynvcg import api
 
     choice = {**overrides(parameters), "name": strategy}

@@ -5,7 +5,7 @@ from numbers import Integral
 
 from dynvcg.errors import InputError, did_you_mean
 
-BACKENDS = {"ray": "dynvcg_actors.stage", "local": "dynvcg.engine.local"}  # by module
+BACKENDS = ("ray", "local")
 MAX_WINDOW = 1 << 24
 MAX_RATE = 1e6
 

@@ -1,59 +1,66 @@
-"""From a scenario to a setup: every check that can be made before a run starts."""
+"""From a scenario to a setup. Whatever can't work is refused here, before the run starts."""
 
-from dynvcg.engine.limits import check_episodes
+from dataclasses import replace
+
 from dynvcg.engine.setup import Player, Setup
+from dynvcg.engine.wiring import seller_view
 from dynvcg.errors import InputError
 from dynvcg.mechanisms.base import Mechanism
+from dynvcg.mechanisms.calendar import PlannedEpisode
 from dynvcg.mechanisms.feasibility import check_delta
+from dynvcg.mechanisms.harness import MechanismHarness
+from dynvcg.mechanisms.offline import solve
 from dynvcg.plugins.base import Choice
+from dynvcg.plugins.catalogue import Loader
 from dynvcg.plugins.plugin import Plugin, blame
+from dynvcg.roles.inbox import waiting_rows
 from dynvcg.scenario.checks import check_learnable, check_runnable
 from dynvcg.scenario.scenario import Scenario
 from dynvcg.strategies.base import Strategy, can_report, clashes, defines
 from dynvcg.strategies.builtin import Truthful
+from dynvcg.threads import one_blas_thread
 
 
 def prepare(scenario: Scenario) -> Setup:
     """Load the scenario's mechanism and strategies, and check them against its market."""
+    model, loader, rounds = scenario.model, scenario.loader, scenario.rounds
     check_runnable(scenario)
     with blame(f"{scenario.source}: mechanism"):
-        mechanism = scenario.loader.load(scenario.mechanism, Mechanism)  # type: ignore[type-abstract]
-    offline = mechanism.build().offline
-    if not offline:
+        mechanism = loader.load(scenario.mechanism, Mechanism)  # type: ignore[type-abstract]
+        declared = mechanism.build()
+    if declared.needs_every_transition and not declared.offline:
         check_learnable(scenario)
-    loaded: dict[object, Plugin[Strategy]] = {}
-    players = []
-    for name, seat in zip(scenario.model.auction.bidders, scenario.seats, strict=True):
-        choice = seat.strategy
-        key = id(choice) if choice.settings else choice.target  # settings may not be comparable
-        if key not in loaded:
-            loaded[key] = load_strategy(scenario, choice, offline, f"bidders.{name}.strategy")
-        truthful = choice.target is Truthful or (
-            isinstance(choice.target, str) and choice.key == Truthful.name
+    players = _players(scenario, declared.offline)
+    with blame(f"{scenario.source}: mechanism"):
+        trial = MechanismHarness(
+            mechanism, seller_view(model, scenario.seed), rounds, loader.timeout
         )
-        players.append(Player(loaded[key], seat.noise, seat.network, seat.coalition, truthful))
-    setup = Setup(
-        scenario.model,
-        tuple(players),
-        mechanism,
-        scenario.rounds,
-        scenario.seed,
-        scenario.deadline,
-        scenario.missing == "zero",
-        scenario.loader.timeout,
+        waiting_rows(trial.calendar.stops, scenario.deadline, model.rewards.size)
+        with trial.guard():
+            check_delta(trial.mechanism, model)
+            promises = trial.mechanism.promises()
+    with blame(scenario.source), one_blas_thread():
+        benchmark = solve(model)
+    return Setup(
+        model=model,
+        benchmark=benchmark,
+        players=players,
+        mechanism=mechanism,
+        offline=declared.offline,
+        promises=promises,
+        rounds=rounds,
+        seed=scenario.seed,
+        deadline=scenario.deadline,
+        missing_is_zero=scenario.missing == "zero",
+        timeout=loader.timeout,
+        too_short=None if declared.offline else _too_short(trial.calendar.episode(1), rounds),
     )
-    with blame(f"{scenario.source}: mechanism"), setup.prepared_mechanism() as prepared:
-        check_episodes(prepared, setup)
-        check_delta(prepared, setup.model)
-    return setup
 
 
-def load_strategy(
-    scenario: Scenario, choice: Choice, offline: bool, place: str
-) -> Plugin[Strategy]:
+def load_strategy(loader: Loader, choice: Choice, offline: bool, place: str) -> Plugin[Strategy]:
     """A strategy that can play under an online or an offline mechanism. Errors name `place`."""
-    with blame(f"{scenario.source}: {place}"):
-        plugin = scenario.loader.load(choice, Strategy)
+    with blame(place):
+        plugin = loader.load(choice, Strategy)
         strategy = plugin.build()
         for name in clashes(strategy):
             raise InputError(f"{choice.name} sets {name!r}, which is Strategy's own: rename it")
@@ -65,3 +72,31 @@ def load_strategy(
         if not (offline or any(defines(strategy, way, over=()) for way in ("bid", "bid_many"))):
             raise InputError(f"{choice.name} defines neither `bid` nor `bid_many`")
     return plugin
+
+
+def _players(scenario: Scenario, offline: bool) -> tuple[Player, ...]:
+    loaded: dict[object, Player] = {}
+    players = []
+    for name, seat in zip(scenario.model.auction.bidders, scenario.seats, strict=True):
+        choice = seat.strategy
+        key = id(choice) if choice.settings else choice.target  # settings may not be comparable
+        if key not in loaded:
+            place = f"{scenario.source}: bidders.{name}.strategy"
+            plugin = load_strategy(scenario.loader, choice, offline, place)
+            built = plugin.build()
+            loaded[key] = Player(plugin, type(built) is Truthful, built.needs_allies)
+        players.append(
+            replace(loaded[key], noise=seat.noise, network=seat.network, coalition=seat.coalition)
+        )
+    return tuple(players)
+
+
+def _too_short(first: PlannedEpisode, rounds: int) -> str | None:
+    if first.stop < rounds:
+        return None
+    advice = ", or lower `mechanism.episode_scale`" * (first.priced_from < rounds)
+    return (
+        f"The seller first updates after {first.stop:,} rounds, so she needs at least "
+        f"{first.stop + 1:,} to learn anything, and this run has {rounds:,}. "
+        f"Raise `rounds`{advice}."
+    )

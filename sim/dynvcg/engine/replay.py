@@ -7,8 +7,8 @@ from typing import cast
 import numpy as np
 import pandas as pd
 
+from dynvcg.engine.job import Job, new_job
 from dynvcg.engine.options import Options
-from dynvcg.engine.runs import Job, new_job
 from dynvcg.errors import InputError
 from dynvcg.model.market import Floats, Ints
 from dynvcg.plugins.plugin import Installed, Plugin

@@ -1,60 +1,43 @@
 """One run, fully specified and ready to travel to any process."""
 
-import math
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
-from dynvcg.mechanisms.base import Mechanism, SellerView
+from dynvcg.mechanisms.base import Mechanism, Promises
+from dynvcg.mechanisms.offline import Solution
 from dynvcg.model.market import Model, Noise
 from dynvcg.plugins.plugin import Plugin
 from dynvcg.plugins.sources import Sources
 from dynvcg.protocol.network import Network
-from dynvcg.roles.calendar import span_after
 from dynvcg.strategies.base import Strategy
-from dynvcg.time_limits import limited_call
 
 
 @dataclass(frozen=True)
 class Player:
     strategy: Plugin[Strategy]
+    truthful: bool  # whether that is the built-in strategy `truthful`
+    needs_allies: bool  # as the strategy declares
     noise: Noise = "bernoulli"
     network: Network = field(default_factory=Network)
     coalition: str | None = None
-    truthful: bool = False  # whether she plays the built-in strategy `truthful`
 
 
 @dataclass(frozen=True, eq=False)
 class Setup:
-    """All that a run's results depend on. Vary it with `dataclasses.replace`."""
+    """All that a run's results depend on. `prepare` makes one from a scenario."""
 
     model: Model
+    benchmark: Solution  # offline VCG on that model
     players: tuple[Player, ...]
     mechanism: Plugin[Mechanism]
+    offline: bool  # whether the mechanism needs the true kernel and the bidders' tables
+    promises: Promises
     rounds: int
     seed: int
-    deadline: int | None = None
-    missing_is_zero: bool = True
-    timeout: float = 60.0
-
-    @property
-    def view(self) -> SellerView:
-        """A new copy each time, because a mechanism may write to it."""
-        model = self.model
-        return SellerView(replace(model.auction), model.alpha, model.seller_rewards.copy())
-
-    @property
-    def mechanism_timeout(self) -> float:
-        """A built-in mechanism has no limit, as a large plan can be slow."""
-        return math.inf if self.mechanism.built_in else self.timeout
-
-    @contextmanager
-    def prepared_mechanism(self) -> Iterator[Mechanism]:
-        """A spare instance, to ask about its episodes."""
-        with self.mechanism.scope().entered(), limited_call(self.mechanism_timeout):
-            mechanism = self.mechanism.create()
-            mechanism.prepare(self.view)
-            yield mechanism
+    deadline: int | None
+    missing_is_zero: bool
+    timeout: float  # seconds for one call to a user's code
+    too_short: str | None  # why the seller will learn nothing in this run, if so
 
     def coalitions(self) -> dict[str, list[int]]:
         """The seats in each coalition."""
@@ -69,18 +52,3 @@ class Setup:
         plugins = {id(player.strategy): player.strategy for player in self.players}
         for plugin in (self.mechanism, *plugins.values()):
             yield from plugin.sources()
-
-
-def too_short(setup: Setup) -> str | None:
-    """Why the seller will learn nothing in this run, if so."""
-    with setup.prepared_mechanism() as mechanism:
-        first = span_after(mechanism, None)
-    if mechanism.offline or first.stop < setup.rounds:
-        return None
-    advice = "Raise `rounds`"
-    if first.priced_from < setup.rounds:
-        advice += ", or lower `mechanism.episode_scale`"
-    return (
-        f"The seller first updates after {first.stop:,} rounds, so she needs at least "
-        f"{first.stop + 1:,} to learn anything, and this run has {setup.rounds:,}. {advice}."
-    )

@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import ClassVar, NamedTuple
 
+import numpy as np
+
 from dynvcg.model.market import Auction, Floats, Ints
 from dynvcg.plugins.base import Pluggable
 
@@ -16,11 +18,12 @@ class SellerView:
     auction: Auction
     alpha: float  # no transition is less likely than this
     seller_rewards: Floats  # [S, A]; -inf where an allocation is impossible
+    rng: np.random.Generator  # the mechanism's own, seeded from the run's seed
 
 
 @dataclass(frozen=True, eq=False)
 class Disclosure:
-    """What only an offline mechanism is told."""
+    """The true kernel and the bidders' reports. Only an offline mechanism gets them."""
 
     kernel: Floats  # [S, A, S]
     reports: Floats  # [n, S, A]: the table that each bidder reported
@@ -28,7 +31,7 @@ class Disclosure:
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    """All that the seller has gathered by the end of an episode. Read it; don't keep it."""
+    """What the seller has counted, from the first round to the end of an episode."""
 
     episode: int  # the one just ended, from 1
     rounds: int
@@ -69,7 +72,9 @@ class Mechanism(Pluggable, ABC):
 
     kind = "mechanism"
     homes = ("dynvcg.mechanisms.builtin",)
-    offline: ClassVar[bool] = False  # whether it gets a Disclosure
+    # What it needs. A market that can't provide it is refused before the run.
+    offline: ClassVar[bool] = False  # a Disclosure: the true kernel and the bidders' tables
+    needs_every_transition: ClassVar[bool] = True  # α > 0, unless it is offline
 
     def promises(self) -> Promises:
         """By default, nothing is promised."""
@@ -83,7 +88,7 @@ class Mechanism(Pluggable, ABC):
     def phases(self, episode: int, start: int) -> Phases:
         """The lengths of an episode (from 1) that follows `start` rounds.
 
-        The seller asks ahead of time, so the answer can't depend on any evidence.
+        The seller asks before the first round, so the answer can't depend on any evidence.
         """
 
     @abstractmethod

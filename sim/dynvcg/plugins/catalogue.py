@@ -2,7 +2,7 @@
 
 import typing
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from importlib import import_module, metadata
 from pathlib import Path
@@ -90,6 +90,12 @@ class Loader:
         with self._loaded(choice, base) as (_, cls):
             found = annotated_settings(cls, choice.name, choice.settings)
             return {key for key in choice.settings if takes_list(cls, key, *found[key])}
+
+    def is_a(self, choice: Choice, base: type[Pluggable]) -> bool:
+        """Whether the choice names a class of this kind that can be loaded."""
+        with suppress(InputError), self._loaded(choice, base):
+            return True
+        return False
 
     @contextmanager
     def _loaded(self, choice: Choice, base: type[P]) -> Iterator[tuple[Code, type]]:

@@ -15,24 +15,25 @@ class Message:
 
 @dataclass
 class Advance(Message):
-    """Seller to market: play rounds under my standing policy."""
+    """Seller to market: play `count` rounds from `start`."""
 
     start: int
     count: int
-    policy: Floats | None  # [S, A], where it changes
+    policy: Floats | None  # [S, A]; None means the same as before
 
 
 @dataclass
 class Path(Message):
-    """Market to seller."""
+    """Market to seller: the state and allocation of each round from `start`."""
 
+    start: int
     pairs: Ints  # column
     next_state: int
 
 
 @dataclass
 class Open(Message):
-    """Seller to bidder, and back: the auction begins."""
+    """Seller to bidder, and back: the auction begins, so allies send their first notes."""
 
 
 @dataclass

@@ -11,7 +11,7 @@ import numpy as np
 from dynvcg.mechanisms.offline import Solution
 from dynvcg.model.market import Floats, Ints, Model
 from dynvcg.model.possible import Possible
-from dynvcg.roles.records import FATES, Learned, Progress
+from dynvcg.roles.records import DELIVERY_KINDS, Learned, Progress
 
 
 class Scorecard:
@@ -32,7 +32,7 @@ class Scorecard:
         self.values: list[Floats] = []  # [1 + n] each
         self.prices: list[Floats] = []
         self.payments: list[Floats] = []
-        self.fates: dict[int, Ints] = {}  # by episode number
+        self.delivery_counts: dict[int, Ints] = {}  # by episode number
 
     def add(self, progress: Progress) -> None:
         for episode in progress.episodes:
@@ -43,8 +43,8 @@ class Scorecard:
             self.values.append(np.einsum("isa,sa->i", self.rewards, episode.visits))
             self.prices.append(episode.prices)
             self.payments.append(episode.payments)
-        for number, fates in progress.fates.items():
-            self.fates[number] = self.fates.get(number, 0) + fates
+        for number, delivery_counts in progress.delivery_counts.items():
+            self.delivery_counts[number] = self.delivery_counts.get(number, 0) + delivery_counts
         if progress.learned is not None:
             self.learned = progress.learned
 
@@ -69,7 +69,7 @@ class Scorecard:
         """The whole run's figures, as in summary.json."""
         final = {key: column[-1] for key, column in self.running().items()}
         names, best = self.auction.bidders, self.benchmark
-        fates = np.sum(list(self.fates.values()), axis=0).tolist()
+        delivery_counts = np.sum(list(self.delivery_counts.values()), axis=0).tolist()
 
         def by_name(column: Floats) -> dict[str, float]:
             return dict(zip(names, column.tolist(), strict=True))
@@ -97,8 +97,8 @@ class Scorecard:
                 for coalition, seats in self.coalitions.items()
             },
             "bids": {
-                name: dict(zip(FATES, counts, strict=True))
-                for name, counts in zip(names, fates, strict=True)
+                name: dict(zip(DELIVERY_KINDS, counts, strict=True))
+                for name, counts in zip(names, delivery_counts, strict=True)
             },
             "restarts": int(sum(notes.get("restarts", 0) for notes in self.notes)),
         }

@@ -9,7 +9,7 @@ import pandas as pd
 from dynvcg.mechanisms.offline import optimal_allocations
 from dynvcg.model.market import Model
 from dynvcg.results.scorecard import Scorecard
-from dynvcg.roles.records import FATES
+from dynvcg.roles.records import DELIVERY_KINDS
 
 
 def run_tables(card: Scorecard, model: Model) -> dict[str, pd.DataFrame]:
@@ -26,7 +26,7 @@ def run_tables(card: Scorecard, model: Model) -> dict[str, pd.DataFrame]:
         **{key: column for key, column in running.items() if key.startswith("regret")},
     }
     notes = pd.DataFrame(card.notes, dtype=float).drop(columns=list(episodes), errors="ignore")
-    fates = np.array([card.fates[number] for number in numbers.tolist()])
+    delivery_counts = np.array([card.delivery_counts[number] for number in numbers.tolist()])
     pairs = {"state": auction.states, "allocation": auction.actions}
     return {
         "episodes": pd.DataFrame(episodes).join(notes),
@@ -37,7 +37,7 @@ def run_tables(card: Scorecard, model: Model) -> dict[str, pd.DataFrame]:
             payment=payments / lengths[:, None],
             utility=(values[:, 1:] - payments) / lengths[:, None],
             utility_so_far=running["utilities"],
-            **{fate: fates[..., index] for index, fate in enumerate(FATES)},
+            **{kind: delivery_counts[..., index] for index, kind in enumerate(DELIVERY_KINDS)},
         ),
         "policy": _long(
             pairs,

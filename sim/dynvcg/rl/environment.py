@@ -1,6 +1,5 @@
 """One bidder's seat as a Gymnasium environment, on the roles of an ordinary local run."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, cast
@@ -8,16 +7,13 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dynvcg.engine.cast import new_cast
-from dynvcg.engine.local import LocalStage
-from dynvcg.engine.play import LOCAL
+from dynvcg.engine.backend import LocalBackend
 from dynvcg.engine.prepare import prepare
-from dynvcg.engine.setup import too_short
+from dynvcg.engine.run import Run
 from dynvcg.errors import InputError, did_you_mean
 from dynvcg.plugins.base import Choice
 from dynvcg.plugins.plugin import Installed, Plugin
 from dynvcg.rl.agent import Seat, Vector, observation_size
-from dynvcg.roles.calendar import Span
 from dynvcg.scenario.loading import Source, load
 
 try:
@@ -55,18 +51,18 @@ class BidderEnv(Env[Vector, ArrayLike]):
         self._seat = seat = 0 if bidder is None else auction.bidders.index(bidder)
         seats[seat] = replace(seats[seat], strategy=Choice("truthful"))  # hers is never loaded
         setup = prepare(replace(loaded, seats=tuple(seats)))
-        if setup.mechanism.build().offline:
+        if setup.offline:
             raise InputError(
                 f"{loaded.source}: {setup.mechanism.label} ignores the rounds' bids, so no action "
                 "could change anything. Choose a mechanism that learns"
             )
-        if reason := too_short(setup):
-            raise InputError(f"{loaded.source}: {reason}")
+        if setup.too_short:
+            raise InputError(f"{loaded.source}: {setup.too_short}")
         players = list(setup.players)
         agent = Plugin[Seat]("agent", Installed(Seat.__module__, Seat.__name__), {})
         players[seat] = replace(players[seat], strategy=agent)
         self._setup = replace(setup, players=tuple(players))
-        self._next: Span | None = None  # the episode that the next step plays
+        self._run: Run | None = None  # while it can take a step
 
         states = len(auction.states)
         self.action_space = Box(-1, 1, (states,), np.float32)
@@ -84,23 +80,21 @@ class BidderEnv(Env[Vector, ArrayLike]):
         super().reset(seed=seed)
         if seed is None:
             seed = int(self.np_random.integers(1 << 62))
-        self._stage = LocalStage(new_cast(replace(self._setup, seed=seed), LOCAL), LOCAL)
-        self._agent = cast(Seat, self._stage.bidders[self._seat].strategy)
-        self._next = self._stage.seller.episode
+        self._run = Run(replace(self._setup, seed=seed))
+        self._agent = cast(Seat, cast(LocalBackend, self._run.backend).bidders[self._seat].strategy)
         return self._agent.observation, {"seed": seed}
 
     def step(self, action: ArrayLike) -> tuple[Vector, float, bool, bool, dict[str, Any]]:
         """Play one of the seller's episodes."""
-        if (span := self._next) is None:
+        if (run := self._run) is None:
             raise ResetNeeded("no run is under way: call reset() first")
         agent, horizon = self._agent, self._setup.rounds
         agent.take(action)
-        self._next = None  # and it stays so if a rival's strategy fails
-        self._stage.advance(min(span.stop, horizon), math.inf)
-        if span.stop < horizon:
-            self._next = self._stage.seller.episode
+        self._run = None  # and it stays so if a rival's strategy fails
+        run.step()
+        self._run = None if run.finished else run
         episode = agent.ended
         assert episode is not None
         reward = (episode.value - episode.paid) / horizon
         info = {"rounds": episode.rounds, "utility": episode.utility}
-        return agent.observation, reward, self._next is None, False, info
+        return agent.observation, reward, run.finished, False, info

@@ -23,6 +23,7 @@ from dynvcg.protocol.messages import (
 from dynvcg.protocol.network import Network
 from dynvcg.protocol.notes import pack_note, unpack_note
 from dynvcg.protocol.uplink import Uplink
+from dynvcg.roles.records import Trace
 from dynvcg.roles.saving import load_role, save_role
 from dynvcg.strategies.base import Episode, Outcomes, Strategy
 from dynvcg.strategies.harness import Harness
@@ -30,8 +31,8 @@ from dynvcg.time_limits import TimeLimit
 
 
 @dataclass(frozen=True, eq=False)
-class BidderBrief:
-    """All that a bidder is told at the start."""
+class BidderSetup:
+    """One bidder's part of a run's setup. She knows nothing else before the first round."""
 
     auction: Auction
     seat: int
@@ -49,41 +50,41 @@ class BidderBrief:
 class Bidder:
     post: Callable[[int, Note], None]  # delivers to an ally's seat; the backend provides it
 
-    def __init__(self, brief: BidderBrief) -> None:
-        self.brief = brief
-        self._name = brief.auction.bidders[brief.seat]
-        self._values = Values(brief.rewards, brief.noise, brief.auction.value_range, brief.keys[0])
-        self._values.draw(0, no_pairs(brief.rewards.size))  # loads the kernel before any clock runs
-        self._uplink = Uplink(brief.network, brief.keys[2:])
+    def __init__(self, setup: BidderSetup) -> None:
+        self.setup = setup
+        self._name = setup.auction.bidders[setup.seat]
+        self._values = Values(setup.rewards, setup.noise, setup.auction.value_range, setup.keys[0])
+        self._values.draw(0, no_pairs(setup.rewards.size))  # loads compiled code before time counts
+        self._uplink = Uplink(setup.network, setup.keys[2:])
         self._inbox: dict[int, dict[str, bytes]] = {}  # by episode and sender
-        self._trace: list[dict[str, Any]] = []
-        self._auction = replace(brief.auction)  # the strategy's own object; the tables are shared
+        self._trace: Trace = []
+        self._auction = replace(setup.auction)  # the strategy's own object; the tables are shared
         self.harness = Harness(
-            brief.strategy,
+            setup.strategy,
             self._name,
-            brief.time_limit,
-            rewards=brief.rewards.copy(),
-            rng=np.random.Generator(np.random.SFC64(brief.keys[1])),
+            setup.time_limit,
+            rewards=setup.rewards.copy(),
+            rng=np.random.Generator(np.random.SFC64(setup.keys[1])),
             auction=self._auction,
-            seat=brief.seat,
-            horizon=brief.horizon,
+            seat=setup.seat,
+            horizon=setup.horizon,
         )
 
     def __str__(self) -> str:
-        return f"the strategy {self.brief.strategy.label} of bidder {self._name!r}"
+        return f"the strategy {self.setup.strategy.label} of bidder {self._name!r}"
 
     def __getstate__(self) -> dict[str, Any]:
         return {key: value for key, value in vars(self).items() if key != "post"}
 
     def save(self) -> bytes:
-        """Only her own data: the brief and the auction are given again to `restore`."""
+        """Only her own data: the setup and the auction are given again to `restore`."""
         auction = self._auction
-        return save_role(self, self.harness.scope, self.brief, auction, auction.receives)
+        return save_role(self, self.harness.scope, self.setup, auction, auction.receives)
 
     @staticmethod
-    def restore(brief: BidderBrief, saved: bytes) -> "Bidder":
-        auction = replace(brief.auction)
-        bidder: Bidder = load_role(saved, brief.strategy.scope(), brief, auction, auction.receives)
+    def restore(setup: BidderSetup, saved: bytes) -> "Bidder":
+        auction = replace(setup.auction)
+        bidder: Bidder = load_role(saved, setup.strategy.scope(), setup, auction, auction.receives)
         return bidder
 
     @property
@@ -97,14 +98,14 @@ class Bidder:
                 return message
             if isinstance(message, ReportRequest):
                 self._hear(before=1)
-                return Report(self.harness.report(self.brief.rewards))
+                return Report(self.harness.report(self.setup.rewards))
             if self._inbox:
                 self._hear(before=message.episode)
             bids = self._bid(message)
         if (receipt := message.receipt) is not None:
             with self.harness.guard(message.start + len(message.pairs) - 1):
                 visits = receipt.visits.copy()
-                value = float((visits * self.brief.rewards).sum())
+                value = float((visits * self.setup.rewards).sum())
                 self.harness.strategy.end_episode(
                     Episode(
                         message.episode,
@@ -122,7 +123,7 @@ class Bidder:
         """Keep an ally's note until the next episode, whenever in this one it comes."""
         self._inbox.setdefault(note.episode, {})[note.sender] = note.body
 
-    def take_trace(self) -> list[dict[str, Any]]:
+    def take_trace(self) -> Trace:
         """The columns recorded since the last call, a block at a time."""
         trace, self._trace = self._trace, []
         return trace
@@ -134,12 +135,12 @@ class Bidder:
         for offset in range(0, count, BLOCK):
             block, start = slice(offset, offset + BLOCK), frame.start + offset
             pairs, bids = frame.pairs[block], amounts[block]
-            facts = self.brief.auction.shape, frame.price, max(frame.priced_from - start, 0)
+            facts = self.setup.auction.shape, frame.price, max(frame.priced_from - start, 0)
             outcomes = Outcomes(start, pairs, self._values.draw(start, pairs), *facts)
             if (own_delays := self.harness.bids(outcomes, bids)) is not None:
                 delays = np.zeros(count, np.uint32) if delays is None else delays
                 delays[block] = own_delays
-            sent = bids.copy() if start in self.brief.trace else None
+            sent = bids.copy() if start in self.setup.trace else None
             self._uplink.lose(start, bids)
             if delays is not None:
                 self._uplink.delay(start, delays[block])
@@ -147,19 +148,19 @@ class Bidder:
                 outcomes = Outcomes(start, pairs, self._values.draw(start, pairs), *facts)
                 self._record(outcomes, sent, bids, 0 if delays is None else delays[block])
         amounts.flags.writeable = False
-        return Bids(amounts, self.brief.network.delay, delays)
+        return Bids(amounts, self.setup.network.delay, delays)
 
     def _record(self, seen: Outcomes, sent: Floats, carried: Floats, delays: Ints | int) -> None:
-        arrival = np.where(np.isnan(carried), -1, seen.round + self.brief.network.delay + delays)
+        arrival = np.where(np.isnan(carried), -1, seen.round + self.setup.network.delay + delays)
         shown = {
             key: getattr(seen, key) for key in ("round", "state", "allocation", "value", "price")
         }
         self._trace.append({**shown, "bid": sent, "arrival": arrival})
 
     def _share(self, episode: int) -> None:
-        if self.brief.allies and (content := self.harness.strategy.share()) is not None:
+        if self.setup.allies and (content := self.harness.strategy.share()) is not None:
             note = Note(self._name, episode, pack_note(content))
-            for ally in self.brief.allies:
+            for ally in self.setup.allies:
                 self.post(ally, note)
 
     def _hear(self, before: int) -> None:

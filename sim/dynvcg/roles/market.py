@@ -17,4 +17,4 @@ class Market:
         pairs, self._state = walk(
             self._key, order.start, order.count, self._state, self._policy, self._moves
         )
-        return Path(pairs, self._state)
+        return Path(order.start, pairs, self._state)

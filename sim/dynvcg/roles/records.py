@@ -1,12 +1,27 @@
-"""What the seller tells the driver."""
+"""The records that the seller keeps of frames and episodes, and those that the driver gets."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeAlias
 
+from dynvcg.mechanisms.calendar import PlannedEpisode
 from dynvcg.model.market import Floats, Ints
+from dynvcg.protocol.messages import Bids
 
-FATES = ("on_time", "late", "lost", "clipped")  # of bids; the first three add up to the rounds
+DELIVERY_KINDS = ("on_time", "late", "lost", "clipped")  # the first three add up to the rounds
+
+
+class Frame(NamedTuple):
+    """Consecutive rounds that the bidders were asked about."""
+
+    episode: PlannedEpisode
+    start: int
+    pairs: Ints
+    visits: Ints  # [S·A]: how often each pair is among them
+
+
+Delivery: TypeAlias = tuple[int, Frame, Bids]  # a bidder's seat, and her bids for a frame
+Trace: TypeAlias = list[dict[str, Any]]  # one bidder's recorded columns, a block at a time
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +36,7 @@ class EpisodeRecord:
 
 @dataclass(frozen=True, eq=False)
 class Learned:
-    """Where the seller stands when the run ends."""
+    """The seller's policy and estimates when the run ends."""
 
     policy: Floats  # [S, A], of the last episode
     mean_bids: Floats  # [n, S, A]; NaN where none has counted
@@ -33,7 +48,8 @@ class Progress:
 
     round: int
     episodes: list[EpisodeRecord]
-    fates: dict[int, Ints]  # [n, FATES] to add, by the episode of the bids
+    delivery_counts: dict[int, Ints]  # [n, DELIVERY_KINDS] to add, by the episode of the bids
     arrivals: list[dict[str, Any]]  # in real time only
     planning_seconds: float
     learned: Learned | None  # at the end only
+    traces: list[Trace] = field(default_factory=list)  # by bidder, when a part is complete

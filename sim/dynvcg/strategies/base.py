@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -103,6 +103,8 @@ class Strategy(Pluggable):
     kind = "strategy"
     homes = ("dynvcg.strategies.builtin", "dynvcg.strategies.adaptive")
 
+    needs_allies: ClassVar[bool] = False  # if so, a run warns when she has no coalition
+
     rewards: Floats  # [S, A]: a copy of her mean values
     rng: np.random.Generator  # her own, seeded from the run's seed
     auction: Auction  # names, the value range and who receives what
@@ -159,7 +161,7 @@ def defines(strategy: Strategy, method: str, over: tuple[str, ...]) -> bool:
 def clashes(strategy: Strategy) -> list[str]:
     """The attributes of a new strategy that would hide a method, or be overwritten."""
     methods = {name for name, member in vars(Strategy).items() if callable(member)}
-    given = Strategy.__annotations__.keys()
+    given = Strategy.__annotations__.keys() - vars(Strategy).keys()
     taken = {name for name in given if getattr(strategy, name, None) is not None}
     return sorted(taken | {name for name in methods if not callable(getattr(strategy, name))})
 

@@ -160,6 +160,7 @@ class Ring(Strategy):
     """In each state, only the member of her coalition who values it most bids; the rest bid 0."""
 
     name = "ring"
+    needs_allies = True
 
     def start(self) -> None:
         self.active = np.ones_like(self.rewards)

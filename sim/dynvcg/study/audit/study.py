@@ -85,11 +85,11 @@ class Audit(Study[AuditResult]):
 
     def __init__(self, scenario: Scenario, settings: AuditSettings) -> None:
         setup, self.finalists = prepare(scenario), settings.finalists
-        self.bidders, mechanism = setup.model.auction.bidders, setup.mechanism.build()
+        self.bidders = setup.model.auction.bidders
         if not settings.strategies:
             known = built_ins(Strategy)
             default = [
-                c for c in DEFAULT_FAMILIES if not mechanism.offline or can_report(known[c.name]())
+                c for c in DEFAULT_FAMILIES if not setup.offline or can_report(known[c.name]())
             ]
             settings = settings.model_copy(update={"strategies": default})
         super().__init__(scenario, settings)
@@ -132,7 +132,7 @@ class Audit(Study[AuditResult]):
         self.searched = replicates[settings.replicates :]
         self.stake = self.plan.stake()
         self.tolerance = settings.tolerance * self.stake
-        epsilon = mechanism.promises().epsilon
+        epsilon = setup.promises.epsilon
         share = settings.welfare_tolerance if epsilon is None else max(epsilon, settings.tolerance)
         self.welfare_limit = share * self.stake
 
@@ -180,7 +180,7 @@ class Audit(Study[AuditResult]):
         }
         rationality = rationality.sort_values("utility", kind="stable", ignore_index=True)
         deviations = _best_first(deviations)
-        negative = any(instance.setup.model.rewards.min() < 0 for instance in self.plan.instances)
+        negative = any(setup.model.rewards.min() < 0 for setup in self.plan.instances)
         audited = [self.bidders[seat] for seat in self.seats]
         rounds, bidders = self.heading["rounds"], len(self.bidders)
         matches = match_table(runner, [seed for _, seed in (*self.fresh, *self.searched)])

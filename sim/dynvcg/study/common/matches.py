@@ -3,22 +3,21 @@
 import time
 import zlib
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass, field, replace
-from importlib import import_module
 from statistics import fmean
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from dynvcg.engine.cast import new_cast
-from dynvcg.engine.options import BACKENDS, Options
+from dynvcg.engine.options import Options
+from dynvcg.engine.run import Run
 from dynvcg.engine.setup import Setup
 from dynvcg.errors import DynvcgError, RoleLostError, StrategyError
 from dynvcg.mechanisms.offline import Solution
 from dynvcg.mechanisms.stake import stake
 from dynvcg.model.market import Floats
 from dynvcg.plugins.plugin import Plugin
-from dynvcg.results.scorecard import Scorecard
 from dynvcg.strategies.base import Strategy
 from dynvcg.time_limits import SlowCallError, TimeLimit
 
@@ -52,13 +51,6 @@ class Replicate(NamedTuple):
     seed: int
 
 
-class Instance(NamedTuple):
-    """A market, mechanism and horizon, with offline VCG's solution for that market."""
-
-    setup: Setup
-    benchmark: Solution
-
-
 @dataclass(frozen=True)
 class Failure:
     cause: str  # one line, the same whenever the match is played
@@ -75,7 +67,7 @@ class Plan:
     """What the matches of a study share. Each worker gets it once."""
 
     time_limit: float
-    instances: list[Instance] = field(default_factory=list)
+    instances: list[Setup] = field(default_factory=list)
     entrants: list[Plugin[Strategy]] = field(default_factory=list)
 
     def enter(self, strategy: Plugin[Strategy]) -> int:
@@ -88,13 +80,13 @@ class Plan:
 
     def stake(self) -> float:
         """The gains from trade per round, as a mean over the markets."""
-        return fmean(stake(setup.model, best.welfare) for setup, best in self.instances)
+        return fmean(stake(setup.model, setup.benchmark.welfare) for setup in self.instances)
 
     def labels(self, match: Match) -> list[str]:
         return [self.entrants[entrant].label for entrant in match.entrants]
 
     def setup(self, match: Match) -> Setup:
-        setup = self.instances[match.instance].setup
+        setup = self.instances[match.instance]
         seats = zip(setup.players, match.entrants, strict=True)
         players = tuple(replace(player, strategy=self.entrants[e]) for player, e in seats)
         return replace(setup, players=players, seed=match.seed)
@@ -145,14 +137,9 @@ def play_batch(
 
 
 def _score(plan: Plan, match: Match, options: Options, expendable: bool) -> Floats:
-    setup = plan.setup(match)
-    cast = new_cast(setup, options, TimeLimit(total=plan.time_limit, end_process=expendable))
-    card = Scorecard(setup.model, plan.instances[match.instance].benchmark, {})
-    with import_module(BACKENDS[options.backend]).open_stage(cast, options) as stage:
-        at = 0
-        while at < setup.rounds:
-            card.add(progress := stage.advance(setup.rounds, seconds=60.0))
-            at = progress.round
+    limit = TimeLimit(total=plan.time_limit, end_process=expendable)
+    with closing(Run(plan.setup(match), options, limit=limit)) as run:
+        card = run.finish()
     final = {name: column[-1] for name, column in card.running().items()}
     final |= {"episodes": len(card.lengths), "checksum": zlib.crc32(card.visits.tobytes())}
     return np.array([*(final[name] for name in MEASURES), *final["utilities"], *final["payments"]])
@@ -162,5 +149,5 @@ def _failure(plan: Plan, match: Match, error: DynvcgError) -> Failure:
     if not isinstance(error, StrategyError):
         cause = str(error).splitlines()[-1]
         return Failure(cause, details=str(error), costly=isinstance(error, SlowCallError))
-    seat = plan.instances[match.instance].setup.model.auction.bidders.index(error.bidder)
+    seat = plan.instances[match.instance].model.auction.bidders.index(error.bidder)
     return Failure(error.reason, match.entrants[seat], str(error), costly=error.timed_out)

@@ -15,7 +15,7 @@ from dynvcg.wording import number
 def match_table(runner: MatchRunner, seeds: Sequence[int]) -> pd.DataFrame:
     """A row for each match and seat, for matches that share their bidders."""
     matches, plan = list(runner.asked), runner.plan
-    scores, bidders = runner.scores(matches), plan.instances[0].setup.model.auction.bidders
+    scores, bidders = runner.scores(matches), plan.instances[0].model.auction.bidders
     replicates = {seed: replicate for replicate, seed in enumerate(seeds)}
     labels = np.array([entrant.label for entrant in plan.entrants], object)
     by_match = pd.DataFrame(

@@ -10,9 +10,8 @@ import pandas as pd
 
 from dynvcg.engine import checkpoints, lifecycle
 from dynvcg.engine.prepare import load_strategy, prepare
-from dynvcg.engine.setup import Setup, too_short
+from dynvcg.engine.setup import Setup
 from dynvcg.errors import DynvcgError, InputError
-from dynvcg.mechanisms.offline import solve
 from dynvcg.model.market import Model
 from dynvcg.plugins.base import Choice
 from dynvcg.plugins.plugin import blame
@@ -23,7 +22,7 @@ from dynvcg.results.studies import StudyResult
 from dynvcg.scenario.dumping import dumps_as_written
 from dynvcg.scenario.loading import load
 from dynvcg.scenario.scenario import Scenario
-from dynvcg.study.common.matches import Instance, Plan, Replicate
+from dynvcg.study.common.matches import Plan, Replicate
 from dynvcg.study.common.pools import PoolOptions
 from dynvcg.study.common.reporting import failure_findings, failure_table, jsonable
 from dynvcg.study.common.runner import MatchRunner
@@ -93,21 +92,21 @@ class Study(ABC, Generic[R]):
 
     def enter(self, scenario: Scenario, setup: Setup, choice: Choice, place: str) -> int:
         """Load a strategy and return its index in the plan. Errors name `place`."""
-        offline = setup.mechanism.build().offline
-        return self.plan.enter(load_strategy(scenario, choice, offline, place))
+        place = f"{scenario.source}: {place}"
+        return self.plan.enter(load_strategy(scenario.loader, choice, setup.offline, place))
 
     def sources(self) -> Iterator[Sources]:
-        for plugin in (*self.plan.entrants, *(v.setup.mechanism for v in self.plan.instances)):
+        for plugin in (*self.plan.entrants, *(setup.mechanism for setup in self.plan.instances)):
             yield from plugin.sources()
 
     def check_horizon(self, setup: Setup) -> None:
-        if reason := too_short(setup):
+        if reason := setup.too_short:
             raise InputError(f"bids would change nothing, so all strategies tie. {reason}")
 
     def _add_instance(self, setup: Setup, source: str) -> int:
-        with blame(source), one_blas_thread():
+        with blame(source):
             self.check_horizon(setup)
-            self.plan.instances.append(Instance(setup, solve(setup.model)))
+        self.plan.instances.append(setup)
         return len(self.plan.instances) - 1
 
     def file_names(self) -> list[str]:

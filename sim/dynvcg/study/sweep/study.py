@@ -84,7 +84,7 @@ class Sweep(Study[SweepResult]):
         for matches in self.matches:
             digest = hashlib.sha256()
             for instance in dict.fromkeys(match.instance for match in matches):
-                digest.update(cloudpickle.dumps(self.plan.instances[instance].setup))
+                digest.update(cloudpickle.dumps(self.plan.instances[instance]))
             digests.append(digest.hexdigest())
         cells = np.reshape(digests, [len(levels) for levels in self.grid.values()])
         for axis, (key, levels) in enumerate(self.grid.items()):
@@ -127,7 +127,7 @@ class Sweep(Study[SweepResult]):
         for cell, matches in zip(self.cells, self.matches, strict=True):
             scores = runner.scores(matches)
             samples.append(figures := _measures(scores))
-            names = self.plan.instances[matches[0].instance].setup.model.auction.bidders
+            names = self.plan.instances[matches[0].instance].model.auction.bidders
             earned, paid = utilities(scores).tolist(), payments(scores).tolist()
             for r, match in enumerate(matches):
                 run = (*cell, r, match.seed)
@@ -142,7 +142,7 @@ class Sweep(Study[SweepResult]):
             replicates=np.isfinite(by_cell).sum(axis=0).ravel(),
         )
         offline = [
-            self.plan.instances[m[0].instance].setup.mechanism.build().offline for m in self.matches
+            self.plan.instances[m[0].instance].offline for m in self.matches
         ]
         too_short = (mean(by_cell)[:, MEASURES.index("episodes")] == 1) & ~np.array(offline)
         regret = by_cell[..., MEASURES.index("regret_welfare")]

@@ -29,7 +29,7 @@ class EmpiricalGame:
         budget: int,
     ) -> None:
         self.runner, self.entrants, self.replicates = runner, entrants, replicates
-        self.bidders = runner.plan.instances[0].setup.model.auction.bidders
+        self.bidders = runner.plan.instances[0].model.auction.bidders
         self.labels = [runner.plan.entrants[entrant].label for entrant in entrants]
         self.lineups = lineups = Lineups(len(entrants), len(self.bidders), budget)
         runner.play(self._match(r, p) for r in replicates for p in lineups.profiles(r.seed))

@@ -6,27 +6,29 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from dynvcg.mechanisms.calendar import PlannedEpisode
 from dynvcg.model.market import Auction
 from dynvcg.protocol.messages import Bids
-from dynvcg.roles.mailbox import Frame, Mailbox
+from dynvcg.roles.inbox import Inbox
+from dynvcg.roles.records import Frame
 
 
 def by_the_rules(ends, pairs, bids, delays, deadline, zero):
-    """Counts and sums at each update, and the fates."""
-    counts, sums, fates = np.zeros((len(ends) + 1, 3)), np.zeros((len(ends) + 1, 3)), [0] * 4
+    """Counts and sums at each update, and the delivery counts."""
+    counts, sums, delivered = np.zeros((len(ends) + 1, 3)), np.zeros((len(ends) + 1, 3)), [0] * 4
     for t, (pair, bid, delay) in enumerate(zip(pairs, bids, delays, strict=True)):
         episode = bisect_right(ends, t)
         due = ends[episode + 1] - 1 if deadline is None else t + deadline
         if np.isnan(bid) or t + delay > due:
-            fates[2] += 1
+            delivered[2] += 1
             counts[bisect_right(ends, due) :, pair] += zero
         else:
             update = bisect_right(ends, t + delay)
-            fates[update > episode] += 1
-            fates[3] += not 0 <= bid <= 1
+            delivered[update > episode] += 1
+            delivered[3] += not 0 <= bid <= 1
             counts[update:, pair] += 1
             sums[update:, pair] += min(max(bid, 0), 1)
-    return counts, sums, fates
+    return counts, sums, delivered
 
 
 @settings(max_examples=150)
@@ -45,17 +47,20 @@ def test_each_bid_counts_when_the_rules_say(seed, deadline, zero, delay, jitter,
     pairs = rng.integers(3, size=rounds).astype(np.uint8)
     bids = rng.choice([np.nan, -np.inf, 0, 0.25, 0.5, 1, 1.5], rounds)
     drawn = rng.integers(jitter + 1, size=rounds).astype(np.uint32)
-    counts, sums, fates = by_the_rules(ends, pairs, bids, (delay + drawn).tolist(), deadline, zero)
+    counts, sums, delivered = by_the_rules(
+        ends, pairs, bids, (delay + drawn).tolist(), deadline, zero
+    )
 
-    mailbox = Mailbox(Auction(("s",), ("a", "b", "c"), ("x",)), deadline, zero)
-    mailbox.expect(ends)
-    for episode, (begin, end) in enumerate(zip([0, *ends], ends[:8], strict=False)):
+    inbox = Inbox(Auction(("s",), ("a", "b", "c"), ("x",)), np.array(ends), deadline, zero)
+    for k, (begin, end) in enumerate(zip([0, *ends], ends[:8], strict=False)):
+        episode = PlannedEpisode(k + 1, begin, begin, end, ends[k + 1])
         for start in range(begin, end, window):
             part = slice(start, min(start + window, end))
-            visits = np.bincount(pairs[part], minlength=3)
-            frame = Frame(episode, start, pairs[part], visits, end, ends[episode + 1])
-            mailbox.book(0, frame, Bids(bids[part], delay, drawn[part] if jitter else None))
-        mailbox.close_episode()
-        assert mailbox.counts[0].tolist() == counts[episode].tolist()
-        assert mailbox.sums[0].tolist() == sums[episode].tolist()
-    assert sum(mailbox.take_fates().values())[0].tolist() == fates
+            frame = Frame(episode, start, pairs[part], np.bincount(pairs[part], minlength=3))
+            inbox.add([(0, frame, Bids(bids[part], delay, drawn[part] if jitter else None))])
+        inbox.end_episode()
+        assert [t.ravel().tolist() for t in inbox.totals()] == [
+            counts[k].tolist(),
+            sums[k].tolist(),
+        ]
+    assert sum(inbox.take_delivery_counts().values())[0].tolist() == delivered

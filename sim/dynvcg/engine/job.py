@@ -1,4 +1,4 @@
-"""One run: its checkpoints, logs and result."""
+"""A run as a command carries it out: with a progress bar, checkpoints, logs and a result."""
 
 import logging
 import signal
@@ -11,17 +11,18 @@ from typing import Any, Self
 
 from dynvcg.engine import checkpoints
 from dynvcg.engine.options import Options
-from dynvcg.engine.play import Checkpoint, Observer, opening, play
 from dynvcg.engine.prepare import prepare
 from dynvcg.engine.progress import progress_bar
-from dynvcg.engine.setup import Setup, too_short
+from dynvcg.engine.recovery import RecoveringRun
+from dynvcg.engine.run import Checkpoint
+from dynvcg.engine.setup import Setup
 from dynvcg.errors import InputError
 from dynvcg.mechanisms.stake import stake
-from dynvcg.plugins.plugin import blame
 from dynvcg.plugins.sources import Sources
 from dynvcg.results.folder import ARRIVALS, TRACE, Folder
 from dynvcg.results.logs import ArrivalLog, trace_table, write_part
 from dynvcg.results.result import RunResult
+from dynvcg.results.scorecard import Scorecard
 from dynvcg.results.tables import run_tables
 from dynvcg.roles.records import Progress
 from dynvcg.scenario.dumping import dumps
@@ -38,7 +39,7 @@ class Job:
     scenario: str  # as TOML, with every table written out
     setup: Setup
     options: Options
-    checkpoint: Checkpoint
+    checkpoint: Checkpoint | None = None
 
     def file_names(self) -> list[str]:
         logs = {TRACE: self.options.trace, ARRIVALS: self.options.realtime}
@@ -65,20 +66,18 @@ def new_job(scenario: Scenario, options: Options) -> Job:
     setup = prepare(scenario)
     if options.trace and options.trace.start >= setup.rounds:
         raise InputError(f"the trace starts after the last of {setup.rounds:,} rounds")
-    if options.realtime and setup.mechanism.build().offline:
+    if options.realtime and setup.offline:
         raise InputError(
             "an offline mechanism doesn't use the rounds' bids, so it has no real time"
         )
-    if reason := too_short(setup):
-        log.warning("%s", reason)
+    if setup.too_short:
+        log.warning("%s", setup.too_short)
     coalitions = setup.coalitions()
-    for seat, player in enumerate(setup.players):
-        alone = player.coalition and len(coalitions[player.coalition]) == 1
-        if alone or (player.strategy.label == "ring" and not player.coalition):
-            name = scenario.model.auction.bidders[seat]
+    for name, player in zip(setup.model.auction.bidders, setup.players, strict=True):
+        has_allies = len(coalitions.get(player.coalition or "", ())) > 1
+        if not has_allies and (player.coalition or player.needs_allies):
             log.warning("Bidder %r has no allies: give several the same `coalition`.", name)
-    with blame(scenario.source):
-        return Job(scenario.name, dumps(scenario), setup, options, opening(setup))
+    return Job(scenario.name, dumps(scenario), setup, options)
 
 
 @contextmanager
@@ -103,49 +102,47 @@ def _noting_ctrl_c() -> Iterator[list[int]]:
 
 def _play_to_end(job: Job, folder: Folder | None, progress: bool | None) -> RunResult:
     setup, options, began = job.setup, job.options, time.perf_counter()
-    auction, observer = setup.model.auction, Observer()
+    auction = setup.model.auction
     arrivals = ArrivalLog(auction, folder) if folder and options.realtime else None
-    if folder:
-        observer.checkpoint = lambda at: checkpoints.store(
-            folder.work_folder, at.round, replace(job, checkpoint=at)
-        )
-        observer.trace = lambda end, stage: write_part(
-            folder, TRACE, end, trace_table(auction, stage.take_traces())
-        )
+
+    def store(at: Checkpoint) -> None:
+        if folder:
+            checkpoints.store(folder.work_folder, at.round, replace(job, checkpoint=at))
+
+    def on_step(step: Progress) -> None:
+        if pressed:
+            raise KeyboardInterrupt
+        show(step.round)
+        if folder and step.traces:
+            write_part(folder, TRACE, step.round, trace_table(auction, step.traces))
+        if arrivals:
+            arrivals.add(step.arrivals, step.round, last=step.round == setup.rounds)
+
+    run = RecoveringRun(setup, options, job.checkpoint, on_step, store)
     with progress_bar(setup.rounds, "rounds", progress) as show, _noting_ctrl_c() as pressed:
+        scorecard = run.finish()
+    shown = ("backend", "window", "bidders_per_actor", "realtime")
+    timings = {
+        **{key: getattr(options, key) for key in shown},
+        "from_round": job.checkpoint.round if job.checkpoint else 0,
+        "seconds": time.perf_counter() - began,
+        **asdict(run.timings),
+        "versions": checkpoints.versions(),
+    }
+    summary = _summary(job.name, setup, scorecard)
+    return RunResult(summary, run_tables(scorecard, setup.model), job.scenario, timings)
 
-        def watch(news: Progress) -> None:
-            if pressed:
-                raise KeyboardInterrupt
-            show(news.round)
-            if arrivals:
-                arrivals.add(news.arrivals, news.round, last=news.round == setup.rounds)
 
-        observer.progress = watch
-        card = play(setup, options, job.checkpoint, observer)
-    mechanism = setup.mechanism.build()
-    summary = {
-        "scenario": job.name,
+def _summary(name: str, setup: Setup, scorecard: Scorecard) -> dict[str, Any]:
+    players = dict(zip(setup.model.auction.bidders, setup.players, strict=True))
+    return {
+        "scenario": name,
         "mechanism": setup.mechanism.label,
         "seed": setup.seed,
         "missed_bids": "zero" if setup.missing_is_zero else "ignore",
-        "strategies": {
-            name: player.strategy.label
-            for name, player in zip(auction.bidders, setup.players, strict=True)
-        },
-        "truthful": [n for n, p in zip(auction.bidders, setup.players, strict=True) if p.truthful],
-        "declared": {"offline": mechanism.offline, **asdict(mechanism.promises())},
-        "stake": stake(setup.model, card.benchmark.welfare),
-        **card.summary(),
+        "strategies": {bidder: player.strategy.label for bidder, player in players.items()},
+        "truthful": [bidder for bidder, player in players.items() if player.truthful],
+        "declared": {"offline": setup.offline, **asdict(setup.promises)},
+        "stake": stake(setup.model, setup.benchmark.welfare),
+        **scorecard.summary(),
     }
-    timings = {
-        **{
-            key: getattr(options, key)
-            for key in ("backend", "window", "bidders_per_actor", "realtime")
-        },
-        "from_round": job.checkpoint.round,
-        "seconds": time.perf_counter() - began,
-        **asdict(observer.timings),
-        "versions": checkpoints.versions(),
-    }
-    return RunResult(summary, run_tables(card, setup.model), job.scenario, timings)

@@ -1,0 +1,103 @@
+"""Check a strategy: its bids must not depend on the window or on a checkpoint."""
+
+from dataclasses import replace
+from functools import partial
+from typing import cast
+
+import numpy as np
+
+from dynvcg.checking.contract import PLAYS, Check, Comparison
+from dynvcg.engine.backend import LocalBackend
+from dynvcg.engine.options import Options
+from dynvcg.engine.prepare import load_strategy, prepare
+from dynvcg.engine.run import Run
+from dynvcg.engine.setup import Setup
+from dynvcg.errors import DynvcgError
+from dynvcg.mechanisms.base import Disclosure, Evidence, Mechanism, Phases, SellerView, Terms
+from dynvcg.model.market import Floats
+from dynvcg.model.possible import Possible
+from dynvcg.plugins.base import Choice
+from dynvcg.scenario.checks import check_runnable
+from dynvcg.scenario.scenario import Scenario, Seat
+from dynvcg.strategies.base import defines
+
+_ROUNDS, _EPISODE = 1200, 150
+_NO_LOOKING_AHEAD = (
+    "bid_many must not look at later rounds or at the length of its arrays, and must take "
+    "its random numbers in one call, the same number for each round"
+)
+
+
+class RandomTerms(Mechanism):
+    """Short episodes with random terms, so that a strategy meets every state and allocation."""
+
+    needs_every_transition = False
+
+    def prepare(self, view: SellerView) -> None:
+        self._view, self._possible = view, Possible(view.seller_rewards)
+
+    def phases(self, episode: int, start: int) -> Phases:
+        return Phases(10, _EPISODE - 10)
+
+    def first_terms(self, disclosure: Disclosure | None) -> Terms:
+        auction, rng = self._view.auction, self._view.rng
+        policy = rng.dirichlet(np.ones(len(auction.actions)), len(auction.states))
+        prices = rng.random(len(auction.bidders)) * auction.span / 4
+        return Terms(self._possible.restrict(policy), prices)
+
+    def update(self, evidence: Evidence) -> Terms:
+        return self.first_terms(None)
+
+
+def check_strategy(choice: Choice, scenario: Scenario) -> Check:
+    """Play the strategy in the scenario's first three seats, as a coalition."""
+    check_runnable(scenario)
+    place = f"{scenario.source}: the strategy to check"
+    strategy = load_strategy(scenario.loader, choice, offline=False, place=place)
+    setup = prepare(_three_seats(scenario, choice))
+    try:
+        bids = Comparison(partial(_bids, setup), "its bids differ from round {}".format)
+    except DynvcgError as error:
+        return Check(strategy.label, {PLAYS: str(error)})
+    if np.isnan(bids.expected[:, ::2]).all():
+        return Check(strategy.label, {PLAYS: "it never bids: is `return` missing?"})
+    problems = bids.common_rules("self.rng")
+    if len(problems) > 2:
+        in_windows = (bids.differs(_NO_LOOKING_AHEAD, window=window) for window in (1, 7))
+        problems["bids alike in every window"] = next(filter(None, in_windows), None)
+        built, ways = strategy.build(), ("bid", "bid_many")
+        if all(defines(built, way, over=ways) for way in ways):
+            advice = "runs use bid_many alone"
+            problems["`bid` agrees with `bid_many`"] = bids.differs(advice, per_round=True)
+    return Check(strategy.label, problems)
+
+
+def _three_seats(scenario: Scenario, choice: Choice) -> Scenario:
+    model, auction = scenario.model, scenario.model.auction
+    receives = None if auction.receives is None else auction.receives[:3]
+    auction = replace(auction, bidders=auction.bidders[:3], receives=receives)
+    seats = tuple(
+        Seat(choice, noise, coalition="all") for noise in ("uniform", "bernoulli", "none")
+    )
+    return replace(
+        scenario,
+        model=replace(model, auction=auction, rewards=model.rewards[:3]),
+        seats=seats[: len(auction.bidders)],
+        mechanism=Choice(RandomTerms),
+        rounds=_ROUNDS,
+        deadline=None,
+    )
+
+
+def _bids(
+    setup: Setup, window: int = _EPISODE, restore: bool = False, per_round: bool = False
+) -> Floats:
+    """A row for each round, with each seat's bid and its arrival."""
+    options = Options("local", window, trace=range(_ROUNDS))
+    run = Run(setup, options)
+    for bidder in cast(LocalBackend, run.backend).bidders if per_round else ():
+        bidder.harness.on_arrays = False
+    while not (traces := run.step().traces):
+        run = Run(setup, options, run.checkpoint()) if restore else run
+    columns = ((trace, key) for trace in traces for key in ("bid", "arrival"))
+    return np.array([np.concatenate([block[key] for block in trace]) for trace, key in columns]).T

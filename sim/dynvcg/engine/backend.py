@@ -1,0 +1,73 @@
+"""Where the roles live. The local backend is here, and Ray's is in `dynvcg_actors`."""
+
+import pickle
+from contextlib import AbstractContextManager, nullcontext
+from importlib import import_module
+from typing import Any, Protocol
+
+from dynvcg.engine.options import Options
+from dynvcg.engine.wiring import Roles
+from dynvcg.protocol.links import DirectLink
+from dynvcg.protocol.messages import BLOCK
+from dynvcg.roles.clocks import Clock
+from dynvcg.roles.records import Progress, Trace
+from dynvcg.roles.stepping import Stepper
+
+
+class Backend(Protocol):
+    def __init__(self, roles: Roles, options: Options) -> None: ...
+
+    @staticmethod
+    def session(options: Options) -> AbstractContextManager[Any]:
+        """The context in which to make backends of this kind."""
+
+    def advance(self, until: int | None, seconds: float) -> Progress:
+        """See `Stepper.advance`."""
+
+    def save(self) -> list[bytes]:
+        """The seller, the market and each bidder, pickled."""
+
+    def take_traces(self) -> list[Trace]:
+        """What each bidder has recorded since the last call."""
+
+    def outgrown(self) -> bool:
+        """Whether a new backend would spread over more nodes."""
+
+    def close(self) -> None: ...
+
+
+class LocalBackend:
+    """Every role in this process, with direct calls between them."""
+
+    def __init__(self, roles: Roles, options: Options) -> None:
+        self.seller, self.market = roles.seller(), roles.market()
+        self.bidders = bidders = [make() for make in roles.bidders.values()]
+        for bidder in bidders:
+            bidder.post = lambda seat, note: bidders[seat].receive(note)
+        links = DirectLink(self.market), [DirectLink(bidder) for bidder in bidders]
+        clock = Clock(*links, window=options.window or 4 * BLOCK, unit=options.window or BLOCK)
+        self.advance = Stepper(self.seller, clock).advance
+
+    @staticmethod
+    def session(options: Options) -> AbstractContextManager[Any]:
+        return nullcontext()
+
+    def save(self) -> list[bytes]:
+        return [self.seller.save(), pickle.dumps(self.market), *(b.save() for b in self.bidders)]
+
+    def take_traces(self) -> list[Trace]:
+        return [bidder.take_trace() for bidder in self.bidders]
+
+    def outgrown(self) -> bool:
+        return False
+
+    def close(self) -> None:
+        pass
+
+
+def backend_class(options: Options) -> type[Backend]:
+    """Ray is imported only if it is chosen."""
+    if options.backend == "local":
+        return LocalBackend
+    ray_backend: type[Backend] = import_module("dynvcg_actors.backend").RayBackend
+    return ray_backend

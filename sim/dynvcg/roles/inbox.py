@@ -1,0 +1,182 @@
+"""The seller's bids, and those that are still on their way to her.
+
+A bid that meets its deadline counts at the first update after it arrives. One that doesn't counts
+as 0, or not at all, at the first update after the deadline, when the seller can first know. So
+each bid is added, in round order, to the row of the update that will use it.
+"""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from dynvcg.errors import InputError
+from dynvcg.jit import compiled
+from dynvcg.mechanisms.calendar import NEVER
+from dynvcg.model.market import Auction, Floats, Ints
+from dynvcg.roles.records import DELIVERY_KINDS, Delivery
+
+MAX_WAITING = 10**8  # sums of bids that wait for later updates
+_CHUNK = 1024
+_NO_DELAYS = np.zeros(0, np.uint32)
+
+
+def waiting_rows(updates: Ints, deadline: int | None, row_size: int) -> int:
+    """The most updates that bids can be waiting for at once. Refuses more than fit in memory."""
+    last_in_reach = np.minimum(
+        np.searchsorted(updates, updates + (deadline or 0)), len(updates) - 1
+    )
+    spanned = int((last_in_reach - np.arange(len(updates))).max())
+    if spanned * row_size > MAX_WAITING:
+        raise InputError(
+            f"`seller.deadline` spans {spanned:,} episodes, and in a market this large the "
+            f"seller can keep bids for {MAX_WAITING // row_size:,}. "
+            "Shorten it, or raise `episode_scale`"
+        )
+    return max(spanned + 1, 2)
+
+
+class Inbox:
+    """`updates` are the rounds at which episodes end."""
+
+    def __init__(
+        self, auction: Auction, updates: Ints, deadline: int | None, missing_is_zero: bool
+    ) -> None:
+        self._range = float(auction.value_range[0]), float(auction.value_range[1])
+        self._updates, self._deadline, self._missing_is_zero = updates, deadline, missing_is_zero
+        self._shape = bidders, states, actions = len(auction.bidders), *auction.shape
+        row = bidders, states * actions
+        self._counts, self._sums = np.zeros(row, np.int64), np.zeros(row)  # of past updates
+        rows = waiting_rows(updates, deadline, self._sums.size)
+        # Update k has the row k % rows, which is used again once that update is over.
+        self._waiting = np.zeros((rows, *row), np.int64), np.zeros((rows, *row))
+        self._next = 0  # the index of the next update
+        self._delivery_counts: dict[int, Ints] = {}  # by episode
+
+    def add(self, deliveries: Iterable[Delivery]) -> None:
+        rows = len(self._waiting[0])
+        updates = self._updates[self._next : self._next + rows]
+        for seat, (episode, start, pairs, visits), bids in deliveries:
+            _add(
+                start,
+                pairs,
+                visits,
+                bids.amounts,
+                bids.delay,
+                _NO_DELAYS if bids.delays is None else np.require(bids.delays, np.uint32),
+                episode.stop,
+                NEVER if self._deadline is None else self._deadline,
+                episode.next_stop - 1 if self._deadline is None else NEVER,
+                *self._range,
+                self._missing_is_zero,
+                updates,
+                self._next % rows,
+                seat,
+                *self._waiting,
+                self._delivered(episode.number),
+            )
+
+    def clip_reports(self, claimed: Floats) -> Floats:
+        """The tables [n, S, A] that bidders report to an offline mechanism, within the range."""
+        reports = np.clip(claimed, *self._range)
+        self._delivered(1)[:, DELIVERY_KINDS.index("clipped")] += (reports != claimed).sum((1, 2))
+        return reports
+
+    def end_episode(self) -> None:
+        """Count the bids that this update may use."""
+        row = self._next % len(self._waiting[0])
+        for total, waiting in zip((self._counts, self._sums), self._waiting, strict=True):
+            total += waiting[row]
+            waiting[row] = 0
+        self._next += 1
+
+    def totals(self) -> tuple[Ints, Floats]:
+        """Copies of the counts and sums [n, S, A] of the bids that have counted so far."""
+        return self._counts.reshape(self._shape).copy(), self._sums.reshape(self._shape).copy()
+
+    def take_delivery_counts(self) -> dict[int, Ints]:
+        """By episode, [n, DELIVERY_KINDS]: what became of its bids since the last call."""
+        taken, self._delivery_counts = self._delivery_counts, {}
+        return taken
+
+    def _delivered(self, episode: int) -> Ints:
+        if episode not in self._delivery_counts:
+            shape = self._shape[0], len(DELIVERY_KINDS)
+            self._delivery_counts[episode] = np.zeros(shape, np.int64)
+        return self._delivery_counts[episode]
+
+
+@compiled
+def _row_of(t: int, updates: Ints) -> int:
+    """The first update after a round, or else the last. numba's searchsorted would load SciPy."""
+    low, high = 0, len(updates) - 1
+    while low < high:
+        middle = (low + high) >> 1
+        low, high = (middle + 1, high) if updates[middle] <= t else (low, middle)
+    return low
+
+
+@compiled
+def _add(
+    start: int,
+    pairs: Ints,
+    visits: Ints,
+    amounts: Floats,
+    delay: int,
+    delays: Ints,
+    episode_end: int,
+    longest: int,
+    latest: int,
+    low: float,
+    high: float,
+    missing_is_zero: bool,
+    updates: Ints,
+    first_row: int,
+    bidder: int,
+    counts: Ints,
+    sums: Floats,
+    delivery_counts: Ints,
+) -> None:
+    """A bid may take up to `longest` rounds, and may arrive up to round `latest`."""
+    drawn, rounds = len(delays) > 0, len(pairs)
+    counts_now, sums_now = counts[first_row, bidder], sums[first_row, bidder]
+    for pair in range(len(visits)):
+        counts_now[pair] += visits[pair]  # as if all were on time; the others are moved below
+    known, kept, counted = np.empty(_CHUNK, np.int64), np.empty(_CHUNK), np.empty(_CHUNK, np.int64)
+    met = late = clipped = 0
+    first, second = updates[0], updates[1]
+    for at in range(0, rounds, _CHUNK):
+        bids, where = amounts[at : at + _CHUNK], pairs[at : at + _CHUNK]
+        if not drawn and delay <= longest and start + at + len(bids) + delay <= episode_end:
+            inside = 0
+            for j in range(len(bids)):
+                inside += (low <= bids[j]) & (bids[j] <= high)
+            if inside == len(bids):  # all on time and as they should be
+                for j in range(len(bids)):
+                    sums_now[where[j]] += bids[j]
+                met += inside
+                continue
+        # Which bids arrive is random, so this loop has no branches, and runs on vectors.
+        extra = delays[at : at + _CHUNK] if drawn else np.zeros(len(bids), np.uint32)
+        for j in range(len(bids)):
+            bid, t = bids[j], start + at + j
+            arrival, due = t + delay + extra[j], min(t + longest, latest)
+            meets = (bid == bid) & (arrival <= due)
+            within = bid if bid > low else low
+            within = within if within < high else high
+            known[j] = arrival if meets else due
+            kept[j] = within if meets else 0.0
+            counted[j] = meets | missing_is_zero
+            met += meets
+            late += meets & (arrival >= episode_end)
+            clipped += meets & (within != bid)
+        for j in range(len(bids)):
+            row = np.uint64(known[j] >= first)
+            if known[j] >= second:
+                row = np.uint64(_row_of(known[j], updates))
+            row += np.uint64(first_row)
+            row -= np.uint64(len(counts) * (row >= len(counts)))
+            counts_now[where[j]] -= 1
+            counts[row, bidder, where[j]] += counted[j]
+            sums[row, bidder, where[j]] += kept[j]
+    for kind, count in enumerate((met - late, late, rounds - met, clipped)):
+        delivery_counts[bidder, kind] += count

@@ -1,0 +1,88 @@
+"""What the seller counts from the market's path: visits, payments and transitions."""
+
+import numpy as np
+
+from dynvcg.jit import compiled
+from dynvcg.mechanisms.base import Terms
+from dynvcg.mechanisms.calendar import PlannedEpisode
+from dynvcg.model.market import Floats, Ints
+from dynvcg.protocol.messages import Path, Receipt, Rounds
+from dynvcg.roles.records import EpisodeRecord, Frame
+
+
+class Ledger:
+    """The visits and payments of one episode."""
+
+    def __init__(self, episode: PlannedEpisode, terms: Terms) -> None:
+        self.episode, self.terms = episode, terms
+        self._visits = np.zeros((2, terms.policy.size), np.int64)  # by phase and pair
+
+    def charge(self, path: Path, end: int) -> tuple[Frame, list[Rounds]]:
+        """Count the rounds, and write each bidder's message. At round `end` it has her receipt."""
+        episode, prices = self.episode, self.terms.prices
+        free = min(max(episode.priced_from - path.start, 0), len(path.pairs))
+        frame = Frame(episode, path.start, path.pairs, _visit(path.pairs, free, self._visits))
+        receipts: list[Receipt | None] = [None] * len(prices)
+        if path.start + len(path.pairs) == end:
+            visits = self._all_visits()
+            receipts = [Receipt(visits, paid) for paid in self._payments().tolist()]
+        own_prices = prices.tolist() if prices.ndim == 1 else prices
+        return frame, [
+            Rounds(episode.number, path.start, path.pairs, price, episode.priced_from, receipt)
+            for price, receipt in zip(own_prices, receipts, strict=True)
+        ]
+
+    def record(self) -> EpisodeRecord:
+        (mixing, priced), payments = self._visits.sum(axis=1).tolist(), self._payments()
+        number, terms = self.episode.number, self.terms
+        prices = terms.prices if terms.prices.ndim == 1 else payments / max(priced, 1)
+        return EpisodeRecord(number, mixing, self._all_visits(), prices, payments, terms.notes)
+
+    def _all_visits(self) -> Ints:
+        visits: Ints = self._visits[0] + self._visits[1]
+        return visits.reshape(self.terms.policy.shape)
+
+    def _payments(self) -> Floats:
+        prices, priced = self.terms.prices, self._visits[1]
+        if prices.ndim == 1:
+            return prices * int(priced.sum())
+        payments: Floats = np.einsum("isa,sa->i", prices, priced.reshape(prices.shape[1:]))
+        return payments
+
+
+class Transitions:
+    """How often each state has followed each pair, over the whole run."""
+
+    def __init__(self, states: int, actions: int) -> None:
+        self._counts = np.zeros((states * actions, states), np.int64)
+        self._state_of = np.repeat(np.arange(states, dtype=np.uint32), actions)
+
+    def add(self, path: Path) -> None:
+        _follow(path.pairs, path.next_state, self._state_of, self._counts)
+
+    def counts(self) -> Ints:
+        """A copy, [S, A, S]."""
+        states = self._counts.shape[1]
+        return self._counts.reshape(states, -1, states).copy()
+
+
+@compiled
+def _visit(pairs: Ints, free: int, by_phase: Ints) -> Ints:
+    """Count each pair, and add the counts to `by_phase`. The first `free` rounds are mixing."""
+    visits = np.zeros(by_phase.shape[1], np.int64)
+    for pair in pairs:
+        visits[pair] += 1
+    for pair in range(len(visits)):
+        by_phase[1, pair] += visits[pair]
+    for pair in pairs[:free]:
+        by_phase[0, pair] += 1
+        by_phase[1, pair] -= 1
+    return visits
+
+
+@compiled
+def _follow(pairs: Ints, next_state: int, state_of: Ints, transitions: Ints) -> None:
+    following = pairs[1:]
+    for j in range(len(following)):
+        transitions[pairs[j], state_of[following[j]]] += 1
+    transitions[pairs[-1], next_state] += 1

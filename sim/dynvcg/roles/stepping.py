@@ -1,0 +1,51 @@
+"""Step a seller for a given time. It runs in her process, which saves a message for each step."""
+
+import time
+
+from dynvcg.roles.clocks import Clock
+from dynvcg.roles.records import Progress
+from dynvcg.roles.seller import Seller
+from dynvcg.threads import one_blas_thread
+
+_STEP_SECONDS = 0.25  # a long episode is cut into steps of about this time
+_STEP_FRAMES = 16  # and of at most this many full frames, unless they are very short
+
+
+class Stepper:
+    def __init__(self, seller: Seller, clock: Clock) -> None:
+        self.seller, self._clock = seller, clock
+        self._length = clock.unit  # rounds in the next step
+        self._longest = _STEP_FRAMES * max(clock.window, 1 << 16)
+
+    def advance(self, until: int | None, seconds: float) -> Progress:
+        """Play to round `until`, or by default to the episode's end, or for about this long.
+
+        In simulated time no frame is left on its way, so every role can be saved afterwards.
+        """
+        seller, pause, records = self.seller, time.monotonic() + seconds, []
+        until = min(until or seller.episode.stop, seller.setup.horizon)
+        planned = seller.harness.seconds
+        with one_blas_thread():
+            while seller.round < until:
+                start, began = seller.round, time.monotonic() - seller.harness.seconds
+                if record := seller.step(self._clock, min(until, start + self._length)):
+                    records.append(record)
+                now = time.monotonic()
+                self._adapt(seller.round - start, now - seller.harness.seconds - began)
+                if now >= pause:
+                    break
+        return Progress(
+            seller.round,
+            records,
+            seller.inbox.take_delivery_counts(),
+            self._clock.take_arrivals(),
+            seller.harness.seconds - planned,
+            seller.learned() if seller.round == seller.setup.horizon else None,
+        )
+
+    def _adapt(self, rounds: int, seconds: float) -> None:
+        """Slow strategies get short steps, so that progress and checkpoints go on."""
+        if rounds == self._length or seconds > _STEP_SECONDS:
+            affordable = int(rounds * _STEP_SECONDS / max(seconds, 1e-9))
+            length, unit = min(affordable, 8 * self._length, self._longest), self._clock.unit
+            self._length = max(length // unit, 1) * unit
