@@ -14,7 +14,6 @@ from dynvcg.engine.options import Options
 from dynvcg.engine.run import Run
 from dynvcg.engine.setup import Setup
 from dynvcg.errors import DynvcgError, RoleLostError, StrategyError
-from dynvcg.mechanisms.offline import Solution
 from dynvcg.mechanisms.stake import stake
 from dynvcg.model.market import Floats
 from dynvcg.plugins.plugin import Plugin

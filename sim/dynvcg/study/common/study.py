@@ -27,7 +27,6 @@ from dynvcg.study.common.pools import PoolOptions
 from dynvcg.study.common.reporting import failure_findings, failure_table, jsonable
 from dynvcg.study.common.runner import MatchRunner
 from dynvcg.study.common.settings import Settings, StudyOptions
-from dynvcg.threads import one_blas_thread
 
 Found: TypeAlias = tuple[dict[str, Any], dict[str, pd.DataFrame]]  # a summary and tables
 JOURNAL = f"{CHECKPOINTS}/journal"
