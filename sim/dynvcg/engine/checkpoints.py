@@ -22,13 +22,14 @@ from dynvcg.results.folder import CHECKPOINTS, SCENARIO, Folder
 
 log = logging.getLogger("dynvcg")
 _PACKAGE = Path(__file__).parents[1]
-_OUTSIDE_A_RUN = ("cli", "scenario")
+_OUTSIDE_A_RUN = ("cli", "fitting", "reports", "scenario", "sheets")
 
 
 @cache
 def versions() -> dict[str, str]:
     """All that a checkpoint's layout, or the bytes of a run, may depend on."""
-    code = source_digest(p for p in _PACKAGE.glob("*/*.py") if p.parent.name not in _OUTSIDE_A_RUN)
+    files = _PACKAGE.rglob("*.py")
+    code = source_digest(p for p in files if p.relative_to(_PACKAGE).parts[0] not in _OUTSIDE_A_RUN)
     return {
         "dynvcg": f"{metadata.version('dynvcg')}+{code}",
         "Python": platform.python_version(),

@@ -49,7 +49,7 @@ class Scorecard:
             self.learned = progress.learned
 
     def running(self) -> dict[str, Floats]:
-        """Averages a round from the start of the run to the end of each episode."""
+        """Averages per round, from the start of the run to the end of each episode."""
         rounds = np.cumsum(self.lengths)[:, None]
         values, payments = np.cumsum(self.values, 0) / rounds, np.cumsum(self.payments, 0) / rounds
         welfare, revenue, best = values.sum(axis=1), payments.sum(axis=1), self.benchmark

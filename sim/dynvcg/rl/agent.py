@@ -25,7 +25,7 @@ class Agent(Steering):
     than 0. Until then she bids her values there, exactly as `truthful` does.
 
     An observation lies in [−1, 1], and is all 0 before the first episode. It holds the share of
-    the run that has passed; the last episode's value and payment a round, over the width of the
+    the run that has passed; the last episode's value and payment per round, over the width of the
     value range; for each state, the share of its rounds in which she received something; and
     the last action.
     """
