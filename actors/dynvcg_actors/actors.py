@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from dynvcg.protocol.messages import Note
     from dynvcg.roles.bidder import Bidder
     from dynvcg.roles.market import Market
-    from dynvcg.roles.records import Progress, Trace
+    from dynvcg.roles.records import StepResult, Trace
     from dynvcg.roles.seller import Seller
 
 _MOST_ROUNDS = 96 * BLOCK  # in a default frame
@@ -46,8 +46,8 @@ class SellerActor:
             clock = Clock(to_market, [RayLink(bidders)], window, unit, depth)
         self._stepper = Stepper(seller, clock)
 
-    def advance(self, until: int | None, seconds: float) -> Progress:
-        return self._stepper.advance(until, seconds)
+    def advance(self, until: int, seconds: float, one_episode: bool) -> StepResult:
+        return self._stepper.advance(until, seconds, one_episode)
 
     def save(self) -> list[bytes]:
         return [self._stepper.seller.save()]

@@ -9,7 +9,7 @@ import ray
 
 from dynvcg.engine.options import Options
 from dynvcg.engine.wiring import Roles
-from dynvcg.roles.records import Progress, Trace
+from dynvcg.roles.records import StepResult, Trace
 from dynvcg_actors.actors import BidderActor, MarketActor, SellerActor
 from dynvcg_actors.cluster import place_actors
 from dynvcg_actors.links import ACTOR_TIMEOUT, Host, fetch
@@ -46,9 +46,11 @@ class RayBackend:
     def session(options: Options) -> AbstractContextManager[None]:
         return connect(options.address)
 
-    def advance(self, until: int | None, seconds: float) -> Progress:
+    def advance(self, until: int, seconds: float, one_episode: bool) -> StepResult:
         seller, who, _ = self._hosts[0]
-        progress: Progress = fetch(seller.advance.remote(until, seconds), who, 2 * ACTOR_TIMEOUT)
+        progress: StepResult = fetch(
+            seller.advance.remote(until, seconds, one_episode), who, 2 * ACTOR_TIMEOUT
+        )
         return progress
 
     def save(self) -> list[bytes]:

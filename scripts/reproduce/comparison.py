@@ -51,7 +51,9 @@ def side_by_side(lab):
     titles = ["welfare regret", "largest regret", "weakest bidder's utility"]
     lab.table(f"The mechanisms after {power(rounds)} rounds", ["mechanism", *titles], rows)
 
-    with lab.figure("mechanisms", *(f"{title.capitalize()} a round" for title in titles)) as panels:
+    with lab.figure(
+        "mechanisms", *(f"{title.capitalize()} per round" for title in titles)
+    ) as panels:
         for k, panel in enumerate(panels):
             for (label, curves), dashes in zip(
                 found.items(), ("-", "--", "-", "--", ":", "--"), strict=True

@@ -79,7 +79,7 @@ def largest_regret(scorecard):
 
 
 def curve(scorecard, key, horizons, seat=None):
-    """The average a round up to each horizon. Totals are interpolated within an episode."""
+    """The average per round up to each horizon. Totals are interpolated within an episode."""
     ends, averages = np.cumsum(scorecard.lengths), scorecard.running()[key]
     totals = ends * (averages if seat is None else averages[:, seat])
     return np.interp(horizons, [0, *ends], [0, *totals]) / horizons

@@ -37,7 +37,7 @@ def theorem_1(lab):
 
 
 def lasting_regrets(scenario):
-    """The three regrets a round of a seller who knows everything but keeps the floor δ."""
+    """The three regrets per round of a seller who knows everything but keeps the floor δ."""
     model, best = dynvcg.load(scenario).model, dynvcg.solve(scenario)
     delta = IhmdpVcg.epsilon * model.alpha / len(model.auction.actions)
     lp = OccupancyLP(model.kernel, model.kernel, delta)
@@ -83,7 +83,7 @@ def theorem_2(lab):
         band(efficiency, at, regrets[:, 0], "measured")
         efficiency.axhline(0.05, color="k", linestyle="--", label="ε")
         efficiency.axhline(lasting[:, 0].mean(), color="k", linestyle=":", label="the cost of δ")
-        efficiency.set(xscale="log", yscale="log", xlabel="rounds", ylabel="a round")
+        efficiency.set(xscale="log", yscale="log", xlabel="rounds", ylabel="per round")
         late = slice(4, None)  # before that, the free first episode is most of the run
         band(truthfulness, at[late], columns[1, :, late])
         band(rationality, at[late], columns[2, :, late], "utility among truthful rivals")
@@ -107,7 +107,7 @@ def exponents(lab, at, excess, lasting):
             bound = start + 2 / 3 * np.log10(at[fitted] / at[fitted][0])
             panel.plot(at[fitted], bound, "k--", label="slope 2/3")
             panel.set(xscale="log", xlabel="rounds", ylabel="log₁₀ of its size")
-    header = ["regret", "ε term, a round", "fitted exponent", "the paper's bound"]
+    header = ["regret", "ε term, per round", "fitted exponent", "the paper's bound"]
     lab.table("Regret beyond the ε term", header, rows)
 
 

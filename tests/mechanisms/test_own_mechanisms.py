@@ -5,6 +5,7 @@ import pytest
 
 import dynvcg
 from dynvcg import Mechanism, Phases, Promises, Terms
+from dynvcg.engine.options import Options
 from dynvcg.engine.prepare import prepare
 from dynvcg.engine.run import Run
 from dynvcg.plugins.catalogue import built_ins
@@ -57,6 +58,21 @@ class ForgetsToReturn(Lottery):
         self.first_terms(None)
 
 
+class NotesText(Lottery):
+    def update(self, evidence):
+        return Terms(np.full((2, 3), 1 / 3), [0, 0], {"mood": "good"})
+
+
+class PromisesNothing(Lottery):
+    def promises(self):
+        Promises()
+
+
+class Exits(Lottery):
+    def update(self, evidence):
+        raise SystemExit(0)
+
+
 def test_the_generator_follows_the_seed_on_both_backends(ray_session):
     scenario = two_bidders(mechanism=Lottery)
     first, other = (run_local(scenario, seed=seed).bidders["price"] for seed in (1, 2))
@@ -69,6 +85,8 @@ def test_a_run_steps_by_episodes_and_goes_on_from_a_checkpoint():
     setup = prepare(dynvcg.load(two_bidders(mechanism=Lottery)))
     run = Run(setup)
     assert [run.step().round, run.step(150).round, run.step().round] == [100, 150, 200]
+    traced = Run(setup, Options("local", trace=range(50, 120)))
+    assert [traced.step().round for _ in range(4)] == [50, 100, 120, 200]
     resumed = Run(setup, start=run.checkpoint())
     assert resumed.finish().summary() == Run(setup).finish().summary()
 
@@ -86,6 +104,9 @@ def test_sound_mechanisms_pass(mechanism):
         (UsesGlobalGenerator, "replays from a seed", "view.rng"),
         (HoldsAGenerator, "survives pickling", "can't be pickled"),
         (ReactsInPhases, "plans its episodes in advance", "other lengths"),
+        (NotesText, "plays without error", "'mood' must be a number"),
+        (PromisesNothing, "plays without error", "must return Promises"),
+        (Exits, "plays without error", "SystemExit"),
         (ForgetsToReturn, "plays without error", "expected Terms"),
     ],
 )

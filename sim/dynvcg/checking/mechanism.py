@@ -51,9 +51,10 @@ def _play(setup: Setup, restore: bool) -> Run:
 
 
 def _terms(setup: Setup, restore: bool = False) -> Floats:
-    """A row for each episode: what everyone received and paid. Rows past the end are 0."""
+    """A row for each episode: what everyone received and paid, and the sum of its notes."""
     scorecard = _play(setup, restore).scorecard
-    rows = np.hstack([scorecard.values, scorecard.payments])
+    notes = [[sum(each.values())] for each in scorecard.notes]
+    rows = np.hstack([scorecard.values, scorecard.payments, notes])
     return np.pad(rows, ((0, _EPISODES - len(rows)), (0, 0)))
 
 

@@ -10,7 +10,7 @@ from dynvcg.engine.wiring import Roles
 from dynvcg.protocol.links import DirectLink
 from dynvcg.protocol.messages import BLOCK
 from dynvcg.roles.clocks import Clock
-from dynvcg.roles.records import Progress, Trace
+from dynvcg.roles.records import StepResult, Trace
 from dynvcg.roles.stepping import Stepper
 
 
@@ -21,7 +21,7 @@ class Backend(Protocol):
     def session(options: Options) -> AbstractContextManager[Any]:
         """The context in which to make backends of this kind."""
 
-    def advance(self, until: int | None, seconds: float) -> Progress:
+    def advance(self, until: int, seconds: float, one_episode: bool) -> StepResult:
         """See `Stepper.advance`."""
 
     def save(self) -> list[bytes]:

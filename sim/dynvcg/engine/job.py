@@ -24,7 +24,7 @@ from dynvcg.results.logs import ArrivalLog, trace_table, write_part
 from dynvcg.results.result import RunResult
 from dynvcg.results.scorecard import Scorecard
 from dynvcg.results.tables import run_tables
-from dynvcg.roles.records import Progress
+from dynvcg.roles.records import StepResult
 from dynvcg.scenario.dumping import dumps
 from dynvcg.scenario.scenario import Scenario
 
@@ -109,7 +109,7 @@ def _play_to_end(job: Job, folder: Folder | None, progress: bool | None) -> RunR
         if folder:
             checkpoints.store(folder.work_folder, at.round, replace(job, checkpoint=at))
 
-    def on_step(step: Progress) -> None:
+    def on_step(step: StepResult) -> None:
         if pressed:
             raise KeyboardInterrupt
         show(step.round)

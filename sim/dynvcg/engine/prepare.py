@@ -7,7 +7,6 @@ from dynvcg.engine.wiring import seller_view
 from dynvcg.errors import InputError
 from dynvcg.mechanisms.base import Mechanism
 from dynvcg.mechanisms.calendar import PlannedEpisode
-from dynvcg.mechanisms.feasibility import check_delta
 from dynvcg.mechanisms.harness import MechanismHarness
 from dynvcg.mechanisms.offline import solve
 from dynvcg.plugins.base import Choice
@@ -37,8 +36,8 @@ def prepare(scenario: Scenario) -> Setup:
         )
         waiting_rows(trial.calendar.stops, scenario.deadline, model.rewards.size)
         with trial.guard():
-            check_delta(trial.mechanism, model)
-            promises = trial.mechanism.promises()
+            trial.mechanism.check_kernel(model.kernel.copy())
+        promises = trial.promises()
     with blame(scenario.source), one_blas_thread():
         benchmark = solve(model)
     return Setup(
@@ -94,7 +93,10 @@ def _players(scenario: Scenario, offline: bool) -> tuple[Player, ...]:
 def _too_short(first: PlannedEpisode, rounds: int) -> str | None:
     if first.stop < rounds:
         return None
-    advice = ", or lower `mechanism.episode_scale`" * (first.priced_from < rounds)
+    advice = (
+        ", or shorten the episodes (in built-in mechanisms, with `mechanism.episode_scale`)"
+        * (first.priced_from < rounds)
+    )
     return (
         f"The seller first updates after {first.stop:,} rounds, so she needs at least "
         f"{first.stop + 1:,} to learn anything, and this run has {rounds:,}. "

@@ -13,7 +13,7 @@ from dynvcg.engine.run import Checkpoint, Run
 from dynvcg.engine.setup import Setup
 from dynvcg.errors import RoleLostError
 from dynvcg.results.scorecard import Scorecard
-from dynvcg.roles.records import Progress
+from dynvcg.roles.records import StepResult
 from dynvcg.roles.saving import UnsavableError
 
 log = logging.getLogger("dynvcg")
@@ -41,7 +41,7 @@ class RecoveringRun:
     setup: Setup
     options: Options
     checkpoint: Checkpoint | None
-    on_step: Callable[[Progress], None]
+    on_step: Callable[[StepResult], None]
     on_checkpoint: Callable[[Checkpoint], None]
     timings: Timings = field(default_factory=Timings)
     _failures: int = 0  # since the last checkpoint

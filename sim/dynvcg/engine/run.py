@@ -12,7 +12,7 @@ from dynvcg.engine.options import Options
 from dynvcg.engine.setup import Setup
 from dynvcg.engine.wiring import wire
 from dynvcg.results.scorecard import Scorecard
-from dynvcg.roles.records import Progress
+from dynvcg.roles.records import StepResult
 from dynvcg.time_limits import TimeLimit
 
 LOCAL = Options("local")
@@ -55,13 +55,15 @@ class Run:
     def finished(self) -> bool:
         return self.round == self.setup.rounds
 
-    def step(self, until: int | None = None, seconds: float = math.inf) -> Progress:
+    def step(self, until: int | None = None, seconds: float = math.inf) -> StepResult:
         """Play to the end of the next episode, or else to round `until`, and score the episodes.
 
         It stops early after about `seconds`, and wherever a part of the trace is complete.
         """
         edge = self._next_trace_edge()
-        progress = self.backend.advance(until and min(until, edge), seconds)
+        progress = self.backend.advance(
+            edge if until is None else min(until, edge), seconds, until is None
+        )
         self.round = progress.round
         self.scorecard.add(progress)
         if self.round == edge and self.round - 1 in self._trace:

@@ -84,6 +84,12 @@ class Mechanism(Pluggable, ABC):
     def prepare(self, view: SellerView) -> None:
         """Called first. Raises InputError if the settings can't work in this market."""
 
+    def check_kernel(self, kernel: Floats) -> None:
+        """Raise InputError if the settings can't work under the true kernel [S, A, S].
+
+        It is called before the run, on a prepared instance that never plays.
+        """
+
     @abstractmethod
     def phases(self, episode: int, start: int) -> Phases:
         """The lengths of an episode (from 1) that follows `start` rounds.

@@ -1,5 +1,6 @@
 """When each episode of a run starts and ends. This is fixed before the first round."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -41,9 +42,12 @@ class Calendar:
             if number > most and start < horizon:
                 raise InputError(
                     f"the run would have over {most:,} episodes, the limit with this many bidders. "
-                    f"Lower `rounds` to {start:,}, or raise `episode_scale`"
+                    f"Lower `rounds` to {start:,}, or make them longer (built-in: `episode_scale`)"
                 )
-            mixing, stationary = mechanism.phases(number, start) if start < NEVER else (0, 1)
+            phases = mechanism.phases(number, start) if start < NEVER else (0, 1)
+            if not isinstance(phases, Iterable):
+                raise InputError(f"`phases` must return Phases(mixing, stationary), not {phases!r}")
+            mixing, stationary = phases
             if mixing < 0 or stationary < 1:
                 raise InputError(f"episode {number} has phases of {mixing} and {stationary} rounds")
             stop = min(start + int(mixing) + int(stationary), NEVER)

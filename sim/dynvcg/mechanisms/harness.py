@@ -4,12 +4,12 @@ import math
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from copy import deepcopy
+from numbers import Real
 
 import numpy as np
 
 from dynvcg.errors import InputError
-from dynvcg.mechanisms.base import Disclosure, Evidence, Mechanism, SellerView, Terms
+from dynvcg.mechanisms.base import Disclosure, Evidence, Mechanism, Promises, SellerView, Terms
 from dynvcg.mechanisms.calendar import Calendar
 from dynvcg.model.possible import Possible
 from dynvcg.plugins.plugin import Plugin, blame
@@ -37,6 +37,16 @@ class MechanismHarness:
         """Every call to the mechanism belongs inside this."""
         with self.scope.entered(), limited_call(self._timeout):
             yield
+
+    def promises(self) -> Promises:
+        """With plain Python values, which a summary can store."""
+        with self.guard():
+            given = self.mechanism.promises()
+        if not isinstance(given, Promises):
+            raise InputError(f"`promises` must return Promises(...), not {given!r:.60}")
+        epsilon = None if given.epsilon is None else float(given.epsilon)
+        faster = given.faster and str(given.faster)
+        return Promises(epsilon, bool(given.tends_to_vcg), bool(given.overcharges), faster)
 
     def first_terms(self, disclosure: Disclosure | None) -> Terms:
         with self._planning(0):
@@ -69,5 +79,8 @@ class MechanismHarness:
             raise InputError("a policy must give probability 0 where view.seller_rewards is -inf")
         if prices.shape not in (shape[:1], shape) or not np.isfinite(prices).all():
             raise InputError(f"prices must be finite, and have shape {shape[:1]} or {shape}")
+        for name, value in terms.notes.items():
+            if not isinstance(value, Real | np.bool_):
+                raise InputError(f"the note {name!r} must be a number, not {value!r:.60}")
         prices.flags.writeable = False
-        return Terms(np.maximum(policy, 0), prices, deepcopy(dict(terms.notes)))
+        return Terms(np.maximum(policy, 0), prices, {k: float(v) for k, v in terms.notes.items()})

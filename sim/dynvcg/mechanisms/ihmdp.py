@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from dynvcg.errors import InputError
 from dynvcg.mechanisms.base import (
     Disclosure,
     Evidence,
@@ -26,6 +27,7 @@ from dynvcg.mechanisms.learner import Beliefs, Learner
 from dynvcg.mechanisms.offline import welfare_tables
 from dynvcg.mechanisms.prices import Plans, PosterPrice, PriceRule
 from dynvcg.mechanisms.schedules import PosterSchedule, Schedule
+from dynvcg.model.market import Floats
 from dynvcg.model.occupancy import induced_policy
 from dynvcg.planning.planner import Planner
 
@@ -63,6 +65,20 @@ class IhmdpVcg(Mechanism):
         )
         self.learner = Learner(view, c, self.bounds, self.pool)
         self.planner = Planner(c.bidders + 1, c.states)
+
+    def check_kernel(self, kernel: Floats) -> None:
+        """Refuse a δ that no policy can meet."""
+        c = self.constants
+        delta, safe = self.floor.delta(c, 0), kernel.min() / c.actions
+        if self.delta is None or delta <= safe:
+            return
+        met = Planner(1, c.states).solve(kernel, kernel, np.zeros((1, *kernel.shape[:2])), delta)
+        if met.delta < delta:
+            raise InputError(
+                f"mechanism.delta = {self.delta:g} is infeasible: no policy gives every state and "
+                f"allocation of this market that share of the rounds. "
+                f"{max(met.delta, safe):.6g} is feasible"
+            )
 
     def phases(self, episode: int, start: int) -> Phases:
         """The mixing phase and the stationary phase."""

@@ -127,5 +127,5 @@ def blame(culprit: str) -> Iterator[None]:
         yield
     except DynvcgError as error:
         raise type(error)(f"{culprit}: {error}") from None
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise InputError(f"{culprit} failed:\n{own_traceback(error)}") from error

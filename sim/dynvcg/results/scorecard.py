@@ -11,7 +11,7 @@ import numpy as np
 from dynvcg.mechanisms.offline import Solution
 from dynvcg.model.market import Floats, Ints, Model
 from dynvcg.model.possible import Possible
-from dynvcg.roles.records import DELIVERY_KINDS, Learned, Progress
+from dynvcg.roles.records import DELIVERY_KINDS, Learned, StepResult
 
 
 class Scorecard:
@@ -34,7 +34,7 @@ class Scorecard:
         self.payments: list[Floats] = []
         self.delivery_counts: dict[int, Ints] = {}  # by episode number
 
-    def add(self, progress: Progress) -> None:
+    def add(self, progress: StepResult) -> None:
         for episode in progress.episodes:
             self.visits += episode.visits
             self.lengths.append(int(episode.visits.sum()))

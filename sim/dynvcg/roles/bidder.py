@@ -56,7 +56,7 @@ class Bidder:
         self._values = Values(setup.rewards, setup.noise, setup.auction.value_range, setup.keys[0])
         self._values.draw(0, no_pairs(setup.rewards.size))  # loads compiled code before time counts
         self._uplink = Uplink(setup.network, setup.keys[2:])
-        self._inbox: dict[int, dict[str, bytes]] = {}  # by episode and sender
+        self._notes: dict[int, dict[str, bytes]] = {}  # by episode and sender
         self._trace: Trace = []
         self._auction = replace(setup.auction)  # the strategy's own object; the tables are shared
         self.harness = Harness(
@@ -99,7 +99,7 @@ class Bidder:
             if isinstance(message, ReportRequest):
                 self._hear(before=1)
                 return Report(self.harness.report(self.setup.rewards))
-            if self._inbox:
+            if self._notes:
                 self._hear(before=message.episode)
             bids = self._bid(message)
         if (receipt := message.receipt) is not None:
@@ -121,7 +121,7 @@ class Bidder:
 
     def receive(self, note: Note) -> None:
         """Keep an ally's note until the next episode, whenever in this one it comes."""
-        self._inbox.setdefault(note.episode, {})[note.sender] = note.body
+        self._notes.setdefault(note.episode, {})[note.sender] = note.body
 
     def take_trace(self) -> Trace:
         """The columns recorded since the last call, a block at a time."""
@@ -164,6 +164,6 @@ class Bidder:
                 self.post(ally, note)
 
     def _hear(self, before: int) -> None:
-        for episode in sorted(episode for episode in self._inbox if episode < before):
-            notes = sorted(self._inbox.pop(episode).items())
+        for episode in sorted(episode for episode in self._notes if episode < before):
+            notes = sorted(self._notes.pop(episode).items())
             self.harness.strategy.hear({sender: unpack_note(body) for sender, body in notes})

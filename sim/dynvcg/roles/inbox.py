@@ -30,7 +30,7 @@ def waiting_rows(updates: Ints, deadline: int | None, row_size: int) -> int:
         raise InputError(
             f"`seller.deadline` spans {spanned:,} episodes, and in a market this large the "
             f"seller can keep bids for {MAX_WAITING // row_size:,}. "
-            "Shorten it, or raise `episode_scale`"
+            "Shorten it, or make the episodes longer (built-in: `episode_scale`)"
         )
     return max(spanned + 1, 2)
 
@@ -124,8 +124,8 @@ def _add(
     delay: int,
     delays: Ints,
     episode_end: int,
-    longest: int,
-    latest: int,
+    max_delay: int,
+    last_arrival: int,
     low: float,
     high: float,
     missing_is_zero: bool,
@@ -136,7 +136,7 @@ def _add(
     sums: Floats,
     delivery_counts: Ints,
 ) -> None:
-    """A bid may take up to `longest` rounds, and may arrive up to round `latest`."""
+    """A bid may take up to `max_delay` rounds, and may arrive up to round `last_arrival`."""
     drawn, rounds = len(delays) > 0, len(pairs)
     counts_now, sums_now = counts[first_row, bidder], sums[first_row, bidder]
     for pair in range(len(visits)):
@@ -146,7 +146,7 @@ def _add(
     first, second = updates[0], updates[1]
     for at in range(0, rounds, _CHUNK):
         bids, where = amounts[at : at + _CHUNK], pairs[at : at + _CHUNK]
-        if not drawn and delay <= longest and start + at + len(bids) + delay <= episode_end:
+        if not drawn and delay <= max_delay and start + at + len(bids) + delay <= episode_end:
             inside = 0
             for j in range(len(bids)):
                 inside += (low <= bids[j]) & (bids[j] <= high)
@@ -159,7 +159,7 @@ def _add(
         extra = delays[at : at + _CHUNK] if drawn else np.zeros(len(bids), np.uint32)
         for j in range(len(bids)):
             bid, t = bids[j], start + at + j
-            arrival, due = t + delay + extra[j], min(t + longest, latest)
+            arrival, due = t + delay + extra[j], min(t + max_delay, last_arrival)
             meets = (bid == bid) & (arrival <= due)
             within = bid if bid > low else low
             within = within if within < high else high

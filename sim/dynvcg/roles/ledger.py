@@ -1,4 +1,4 @@
-"""What the seller counts from the market's path: visits, payments and transitions."""
+"""The seller's count of visits and payments, and the messages that tell bidders theirs."""
 
 import numpy as np
 
@@ -50,22 +50,6 @@ class Ledger:
         return payments
 
 
-class Transitions:
-    """How often each state has followed each pair, over the whole run."""
-
-    def __init__(self, states: int, actions: int) -> None:
-        self._counts = np.zeros((states * actions, states), np.int64)
-        self._state_of = np.repeat(np.arange(states, dtype=np.uint32), actions)
-
-    def add(self, path: Path) -> None:
-        _follow(path.pairs, path.next_state, self._state_of, self._counts)
-
-    def counts(self) -> Ints:
-        """A copy, [S, A, S]."""
-        states = self._counts.shape[1]
-        return self._counts.reshape(states, -1, states).copy()
-
-
 @compiled
 def _visit(pairs: Ints, free: int, by_phase: Ints) -> Ints:
     """Count each pair, and add the counts to `by_phase`. The first `free` rounds are mixing."""
@@ -78,11 +62,3 @@ def _visit(pairs: Ints, free: int, by_phase: Ints) -> Ints:
         by_phase[0, pair] += 1
         by_phase[1, pair] -= 1
     return visits
-
-
-@compiled
-def _follow(pairs: Ints, next_state: int, state_of: Ints, transitions: Ints) -> None:
-    following = pairs[1:]
-    for j in range(len(following)):
-        transitions[pairs[j], state_of[following[j]]] += 1
-    transitions[pairs[-1], next_state] += 1

@@ -43,8 +43,8 @@ class Learned:
 
 
 @dataclass(frozen=True, eq=False)
-class Progress:
-    """What happened since the driver last asked."""
+class StepResult:
+    """What happened in one step of a run."""
 
     round: int
     episodes: list[EpisodeRecord]

@@ -11,9 +11,10 @@ from dynvcg.plugins.plugin import Plugin
 from dynvcg.protocol.messages import Open, ReportRequest
 from dynvcg.roles.clocks import Clock
 from dynvcg.roles.inbox import Inbox
-from dynvcg.roles.ledger import Ledger, Transitions
+from dynvcg.roles.ledger import Ledger
 from dynvcg.roles.records import EpisodeRecord, Learned
 from dynvcg.roles.saving import load_role, save_role
+from dynvcg.roles.transitions import Transitions
 
 
 @dataclass(frozen=True, eq=False)

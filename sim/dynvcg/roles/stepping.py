@@ -3,12 +3,12 @@
 import time
 
 from dynvcg.roles.clocks import Clock
-from dynvcg.roles.records import Progress
+from dynvcg.roles.records import StepResult
 from dynvcg.roles.seller import Seller
 from dynvcg.threads import one_blas_thread
 
 _STEP_SECONDS = 0.25  # a long episode is cut into steps of about this time
-_STEP_FRAMES = 16  # and of at most this many full frames, unless they are very short
+_STEP_FRAMES = 8  # and of at most this many full frames, unless they are very short
 
 
 class Stepper:
@@ -17,13 +17,12 @@ class Stepper:
         self._length = clock.unit  # rounds in the next step
         self._longest = _STEP_FRAMES * max(clock.window, 1 << 16)
 
-    def advance(self, until: int | None, seconds: float) -> Progress:
-        """Play to round `until`, or by default to the episode's end, or for about this long.
+    def advance(self, until: int, seconds: float, one_episode: bool) -> StepResult:
+        """Play to round `until`, but for no more than about `seconds`, or `one_episode`.
 
         In simulated time no frame is left on its way, so every role can be saved afterwards.
         """
         seller, pause, records = self.seller, time.monotonic() + seconds, []
-        until = min(until or seller.episode.stop, seller.setup.horizon)
         planned = seller.harness.seconds
         with one_blas_thread():
             while seller.round < until:
@@ -32,9 +31,9 @@ class Stepper:
                     records.append(record)
                 now = time.monotonic()
                 self._adapt(seller.round - start, now - seller.harness.seconds - began)
-                if now >= pause:
+                if now >= pause or (record and one_episode):
                     break
-        return Progress(
+        return StepResult(
             seller.round,
             records,
             seller.inbox.take_delivery_counts(),
