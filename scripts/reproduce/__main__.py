@@ -5,7 +5,9 @@ import time
 from pathlib import Path
 
 import comparison
+import fast_vcg
 import frictions
+import lies
 import theorems
 from lab import Lab
 
@@ -15,10 +17,11 @@ SECTIONS = {
     "sandbagging": theorems.sandbagging,
     "epsilon-and-n": theorems.epsilon_and_n,
     "mechanisms": comparison.side_by_side,
-    "hundredfold": comparison.hundredfold,
-    "crowds": comparison.crowds,
-    "audit": comparison.audits,
-    "worst-market": comparison.worst_market,
+    "regret": fast_vcg.regret,
+    "horizons": fast_vcg.horizons,
+    "rationality": fast_vcg.rationality,
+    "known-lies": lies.known_lies,
+    "simple-lies": lies.simple_lies,
     "myopia": comparison.myopia,
     "frictions": frictions.frictions,
 }

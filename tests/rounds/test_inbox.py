@@ -15,7 +15,7 @@ from dynvcg.roles.records import Frame
 
 def by_the_rules(ends, pairs, bids, delays, deadline, zero):
     """Counts and sums at each update, and the delivery counts."""
-    counts, sums, delivered = np.zeros((len(ends) + 1, 3)), np.zeros((len(ends) + 1, 3)), [0] * 4
+    (counts, sums, squares), delivered = np.zeros((3, len(ends) + 1, 3)), [0] * 4
     for t, (pair, bid, delay) in enumerate(zip(pairs, bids, delays, strict=True)):
         episode = bisect_right(ends, t)
         due = ends[episode + 1] - 1 if deadline is None else t + deadline
@@ -28,7 +28,8 @@ def by_the_rules(ends, pairs, bids, delays, deadline, zero):
             delivered[3] += not 0 <= bid <= 1
             counts[update:, pair] += 1
             sums[update:, pair] += min(max(bid, 0), 1)
-    return counts, sums, delivered
+            squares[update:, pair] += min(max(bid, 0), 1) ** 2
+    return (counts, sums, squares), delivered
 
 
 @settings(max_examples=150)
@@ -47,11 +48,9 @@ def test_each_bid_counts_when_the_rules_say(seed, deadline, zero, delay, jitter,
     pairs = rng.integers(3, size=rounds).astype(np.uint8)
     bids = rng.choice([np.nan, -np.inf, 0, 0.25, 0.5, 1, 1.5], rounds)
     drawn = rng.integers(jitter + 1, size=rounds).astype(np.uint32)
-    counts, sums, delivered = by_the_rules(
-        ends, pairs, bids, (delay + drawn).tolist(), deadline, zero
-    )
+    totals, delivered = by_the_rules(ends, pairs, bids, (delay + drawn).tolist(), deadline, zero)
 
-    inbox = Inbox(Auction(("s",), ("a", "b", "c"), ("x",)), np.array(ends), deadline, zero)
+    inbox = Inbox(Auction(("s",), ("a", "b", "c"), ("x",)), np.array(ends), deadline, zero, True)
     for k, (begin, end) in enumerate(zip([0, *ends], ends[:8], strict=False)):
         episode = PlannedEpisode(k + 1, begin, begin, end, ends[k + 1])
         for start in range(begin, end, window):
@@ -59,8 +58,5 @@ def test_each_bid_counts_when_the_rules_say(seed, deadline, zero, delay, jitter,
             frame = Frame(episode, start, pairs[part], np.bincount(pairs[part], minlength=3))
             inbox.add([(0, frame, Bids(bids[part], delay, drawn[part] if jitter else None))])
         inbox.end_episode()
-        assert [t.ravel().tolist() for t in inbox.totals()] == [
-            counts[k].tolist(),
-            sums[k].tolist(),
-        ]
+        assert [t.ravel().tolist() for t in inbox.totals()] == [t[k].tolist() for t in totals]
     assert sum(inbox.take_delivery_counts().values())[0].tolist() == delivered

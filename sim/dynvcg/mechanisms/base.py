@@ -38,6 +38,7 @@ class Evidence:
     transitions: Ints  # [S, A, S]: times that s' followed (s, a)
     bid_counts: Ints  # [n, S, A]: bids counted so far, missed ones among them
     bid_sums: Floats  # [n, S, A]: their total, in the user's units
+    bid_squares: Floats | None = None  # [n, S, A]: the total of their squares, if it is needed
 
 
 class Phases(NamedTuple):
@@ -75,6 +76,7 @@ class Mechanism(Pluggable, ABC):
     # What it needs. A market that can't provide it is refused before the run.
     offline: ClassVar[bool] = False  # a Disclosure: the true kernel and the bidders' tables
     needs_every_transition: ClassVar[bool] = True  # α > 0, unless it is offline
+    needs_bid_squares: ClassVar[bool] = False  # `Evidence.bid_squares`, which costs some time
 
     def promises(self) -> Promises:
         """By default, nothing is promised."""

@@ -22,9 +22,13 @@ from dynvcg.mechanisms.floors import Floor, PerState
 from dynvcg.mechanisms.ihmdp import IhmdpVcg
 from dynvcg.mechanisms.learner import Beliefs, Estimate
 from dynvcg.mechanisms.offline import solve
+from dynvcg.mechanisms.posterior.beliefs import KernelPosterior
+from dynvcg.mechanisms.posterior.mechanism import PosteriorVcg
 from dynvcg.mechanisms.prices import OwnBid, PriceRule, ShrunkPrice
 from dynvcg.mechanisms.schedules import Geometric, Schedule
-from dynvcg.model.market import Model
+from dynvcg.model.market import Floats, Ints, Model
+
+Horizon = Annotated[float, Ge(1)]
 
 
 @dataclass
@@ -72,9 +76,9 @@ class PayAsBid(IhmdpVcg):
 
 @dataclass
 class FastVcg(IhmdpVcg):
-    """IHMDP-VCG with the schedule, bounds, floor and price rule that learn fastest."""
+    """IHMDP-VCG with its fastest parts. It is what `fast-vcg` means if a part is named."""
 
-    name = "fast-vcg"
+    name = "optimistic-vcg"
     schedule: Schedule = Geometric()
     bounds: Bounds = Chernoff()
     floor: Floor = PerState()
@@ -87,21 +91,50 @@ class FastVcg(IhmdpVcg):
 
 @dataclass
 class MyopicVcg(FastVcg):
-    """fast-vcg, but it plans as if the market were reset every `horizon` rounds on average.
+    """optimistic-vcg, planning as `myopic-vcg` does."""
 
-    The state after a reset is drawn from the frequencies seen so far. With a horizon of 1, the
-    mechanism ignores how allocations affect the future.
-    """
-
-    name = "myopic-vcg"
-    horizon: Annotated[float, Ge(1)] = 1.0
+    name = "myopic-optimistic-vcg"
+    horizon: Horizon = 1.0
 
     def promises(self) -> Promises:
         return replace(super().promises(), epsilon=None, tends_to_vcg=False)
 
     def believe(self, evidence: Evidence) -> Beliefs:
         beliefs = super().believe(evidence)
-        state_visits = beliefs.visits.sum(axis=1) + 1.0
-        reset = state_visits / state_visits.sum()
-        kernel = Estimate(*(reset + (1 - 1 / self.horizon) * (p - reset) for p in beliefs.kernel))
-        return replace(beliefs, kernel=kernel)
+        kernels = (_with_resets(p, beliefs.visits, self.horizon) for p in beliefs.kernel)
+        return replace(beliefs, kernel=Estimate(*kernels))
+
+
+@dataclass
+class FastPosteriorVcg(PosteriorVcg):
+    """Posterior sampling. It gets close to offline VCG in about 10,000 rounds."""
+
+    name = "fast-vcg"
+    alternative = FastVcg
+
+
+@dataclass
+class MyopicPosteriorVcg(PosteriorVcg):
+    """fast-vcg, but it plans as if the market were reset every `horizon` rounds on average.
+
+    With a horizon of 1, it ignores how allocations affect the future.
+    """
+
+    name = "myopic-vcg"
+    alternative = MyopicVcg
+    horizon: Horizon = 1.0
+
+    def promises(self) -> Promises:
+        return Promises()
+
+    def believe_kernel(self, transitions: Ints, prior: Ints | float) -> KernelPosterior:
+        kernel = super().believe_kernel(transitions, prior)
+        mean = _with_resets(kernel.mean, transitions.sum(axis=2), self.horizon)
+        return KernelPosterior(mean, kernel.variance_share * (1 - 1 / self.horizon) ** 2)
+
+
+def _with_resets(kernel: Floats, visits: Ints, horizon: float) -> Floats:
+    """With probability 1 / horizon, the next state is drawn from the frequencies seen so far."""
+    met = visits.sum(axis=1) + 1.0
+    reset: Floats = met / met.sum()
+    return reset + (1 - 1 / horizon) * (kernel - reset)

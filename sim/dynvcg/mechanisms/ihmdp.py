@@ -14,35 +14,27 @@ from dynvcg.errors import InputError
 from dynvcg.mechanisms.base import (
     Disclosure,
     Evidence,
-    Mechanism,
-    Phases,
     Promises,
     SellerView,
     Terms,
 )
 from dynvcg.mechanisms.bounds import Bernstein, Bounds
-from dynvcg.mechanisms.constants import Constants, Fraction, Positive, Risk
+from dynvcg.mechanisms.constants import Fraction
 from dynvcg.mechanisms.floors import Fixed, Floor
 from dynvcg.mechanisms.learner import Beliefs, Learner
 from dynvcg.mechanisms.offline import welfare_tables
 from dynvcg.mechanisms.prices import Plans, PosterPrice, PriceRule
-from dynvcg.mechanisms.schedules import PosterSchedule, Schedule
+from dynvcg.mechanisms.schedules import ScheduledMechanism
 from dynvcg.model.market import Floats
 from dynvcg.model.occupancy import induced_policy
 from dynvcg.planning.planner import Planner
 
 
 @dataclass
-class IhmdpVcg(Mechanism):
+class IhmdpVcg(ScheduledMechanism):
     """The poster's algorithm."""
 
     name = "ihmdp-vcg"
-    epsilon: Fraction = 0.05  # ε: exploring may cost this share of the range of welfare
-    episode_scale: Positive = 1.0  # multiplies the stationary phase
-    zeta: Risk = 0.05  # ζ: the probability that a confidence set misses the truth
-    alpha: Fraction | None = None  # by default the market's smallest transition probability
-    delta: Fraction | None = None  # by default ε α / A
-    schedule: Schedule = PosterSchedule()
     bounds: Bounds = Bernstein()
     floor: Floor = Fixed()
     price: PriceRule = PosterPrice()
@@ -60,9 +52,8 @@ class IhmdpVcg(Mechanism):
         )
 
     def prepare(self, view: SellerView) -> None:
-        self.constants = c = Constants.checked(
-            view, self.alpha, self.delta, self.epsilon, self.zeta, self.episode_scale
-        )
+        super().prepare(view)
+        c = self.constants
         self.learner = Learner(view, c, self.bounds, self.pool)
         self.planner = Planner(c.bidders + 1, c.states)
 
@@ -79,10 +70,6 @@ class IhmdpVcg(Mechanism):
                 f"allocation of this market that share of the rounds. "
                 f"{max(met.delta, safe):.6g} is feasible"
             )
-
-    def phases(self, episode: int, start: int) -> Phases:
-        """The mixing phase and the stationary phase."""
-        return self.schedule.phases(self.constants, episode, start)
 
     def first_terms(self, disclosure: Disclosure | None) -> Terms:
         """Allocate uniformly at random, and charge nothing."""

@@ -4,8 +4,8 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from math import ceil, log
 
-from dynvcg.mechanisms.base import Phases
-from dynvcg.mechanisms.constants import Constants, NonNegative, Positive
+from dynvcg.mechanisms.base import Mechanism, Phases, SellerView
+from dynvcg.mechanisms.constants import Constants, Fraction, NonNegative, Positive, Risk
 from dynvcg.plugins.base import Pluggable
 
 _LONGEST = 2**60  # longer than any run, and fits in 64 bits
@@ -49,6 +49,26 @@ class Geometric(Schedule):
 
     def after(self, start: int, scale: float) -> Phases:
         return _whole(0, max(scale * self.shortest, self.growth * start))
+
+
+@dataclass
+class ScheduledMechanism(Mechanism):
+    """A mechanism whose episodes follow a schedule, with the settings that schedules read."""
+
+    epsilon: Fraction = 0.05  # ε: exploring may cost this share of the range of welfare
+    episode_scale: Positive = 1.0  # multiplies the stationary phase
+    zeta: Risk = 0.05  # ζ: the probability that a confidence set misses the truth
+    alpha: Fraction | None = None  # by default the market's smallest transition probability
+    delta: Fraction | None = None  # by default ε α / A
+    schedule: Schedule = PosterSchedule()
+
+    def prepare(self, view: SellerView) -> None:
+        self.constants = Constants.checked(
+            view, self.alpha, self.delta, self.epsilon, self.zeta, self.episode_scale
+        )
+
+    def phases(self, episode: int, start: int) -> Phases:
+        return self.schedule.phases(self.constants, episode, start)
 
 
 def _whole(mixing: float, stationary: float) -> Phases:

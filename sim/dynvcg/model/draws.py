@@ -10,7 +10,7 @@ import numpy as np
 from numpy import uint64
 
 from dynvcg.jit import compiled
-from dynvcg.model.market import Floats, Ints, Noise
+from dynvcg.model.market import Floats, Ints, Noise, RelativeNoise
 
 
 @compiled
@@ -109,7 +109,8 @@ def _walk(
 class Values:
     """A bidder's value distribution at each pair. A value lies between 0 and an end of the range.
 
-    `bernoulli` is that end or 0; `uniform` is the widest such interval around the mean. So a mean
+    `bernoulli` is that end or 0; `uniform` is the widest such interval around the mean, and
+    relative noise a part of that interval. So a mean
     of 0 is always exactly 0, and a bidder with no negative mean has no negative value.
     """
 
@@ -120,7 +121,8 @@ class Values:
         if self._two_point:
             self._tables = np.divide(mean, end, out=np.zeros_like(mean), where=mean != 0), end
         else:
-            reach = np.minimum(abs(mean), abs(end - mean)) * (noise == "uniform")
+            share = noise.relative if isinstance(noise, RelativeNoise) else noise == "uniform"
+            reach = np.minimum(share * abs(mean), abs(end - mean))
             self._tables = mean - reach, 2 * reach
 
     def draw(self, start: int, pairs: Ints) -> Floats:

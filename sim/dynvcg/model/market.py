@@ -12,7 +12,16 @@ from numpy.typing import NDArray
 Floats: TypeAlias = NDArray[np.float64]
 Ints: TypeAlias = NDArray[np.integer]
 Bools: TypeAlias = NDArray[np.bool_]
-Noise: TypeAlias = Literal["none", "bernoulli", "uniform"]
+
+
+@dataclass(frozen=True)
+class RelativeNoise:
+    """Values are uniform within this share of their mean, as far as the range allows."""
+
+    relative: float
+
+
+Noise: TypeAlias = Literal["none", "bernoulli", "uniform"] | RelativeNoise
 
 
 @dataclass(frozen=True, eq=False)

@@ -21,6 +21,8 @@ class Pluggable:
     kind: ClassVar[str]  # as in messages; the entry-point group is "dynvcg.<kind>"
     homes: ClassVar[tuple[str, ...]]
     name: ClassVar[str]
+    # The class that this name stands for if it is given a setting that only that class has.
+    alternative: ClassVar[type | None] = None
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,11 @@
 """Find the class that a scenario names, and check its settings."""
 
 import typing
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from importlib import import_module, metadata
+from inspect import signature
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -63,8 +64,8 @@ class Loader:
 
     def load(self, choice: Choice, base: type[P]) -> Plugin[P]:
         """Load the choice and build it once, so that every mistake shows before a run starts."""
-        with self._loaded(choice, base) as (code, cls):
-            stored = self.defaults.get(base.kind.split()[0], {})
+        stored = self.defaults.get(base.kind.split()[0], {})
+        with self._loaded(_or_alternative(choice, base, stored), base) as (code, cls):
             settings = {**inherited_defaults(cls, stored), **choice.settings}
             for key, (value, hint) in annotated_settings(cls, choice.name, settings).items():
                 kind = _pluggable_kind(hint)
@@ -111,6 +112,17 @@ class Loader:
             raise
         except (Exception, SystemExit, OutOfTime) as error:
             raise InputError(f"{choice.name} failed to load:\n{own_traceback(error)}") from None
+
+
+def _or_alternative(choice: Choice, base: type[P], stored: Mapping[str, Any]) -> Choice:
+    """The choice, with a built-in name replaced by its `alternative` if the settings need that."""
+    cls = built_ins(base).get(choice.key) if isinstance(choice.target, str) else None
+    if cls is None or cls.alternative is None:
+        return choice
+    only_there = signature(cls.alternative).parameters.keys() - signature(cls).parameters.keys()
+    if only_there.isdisjoint({**stored.get(cls.name, {}), **choice.settings}):
+        return choice
+    return Choice(cls.alternative, choice.settings)
 
 
 def _check_module_names(plugin: Plugin[Any]) -> None:

@@ -6,6 +6,7 @@ each bid is added, in round order, to the row of the update that will use it.
 """
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
@@ -39,16 +40,22 @@ class Inbox:
     """`updates` are the rounds at which episodes end."""
 
     def __init__(
-        self, auction: Auction, updates: Ints, deadline: int | None, missing_is_zero: bool
+        self,
+        auction: Auction,
+        updates: Ints,
+        deadline: int | None,
+        missing_is_zero: bool,
+        squares: bool = False,
     ) -> None:
         self._range = float(auction.value_range[0]), float(auction.value_range[1])
         self._updates, self._deadline, self._missing_is_zero = updates, deadline, missing_is_zero
         self._shape = bidders, states, actions = len(auction.bidders), *auction.shape
         row = bidders, states * actions
-        self._counts, self._sums = np.zeros(row, np.int64), np.zeros(row)  # of past updates
-        rows = waiting_rows(updates, deadline, self._sums.size)
+        rows = waiting_rows(updates, deadline, bidders * states * actions)
+        kinds = [np.int64, np.float64, np.float64][: 2 + squares]  # counts, sums, squares
+        self._totals: list[Any] = [np.zeros(row, kind) for kind in kinds]  # of past updates
         # Update k has the row k % rows, which is used again once that update is over.
-        self._waiting = np.zeros((rows, *row), np.int64), np.zeros((rows, *row))
+        self._waiting: list[Any] = [np.zeros((rows, *row), kind) for kind in kinds]
         self._next = 0  # the index of the next update
         self._delivery_counts: dict[int, Ints] = {}  # by episode
 
@@ -71,7 +78,9 @@ class Inbox:
                 updates,
                 self._next % rows,
                 seat,
-                *self._waiting,
+                self._waiting[0],
+                self._waiting[1],
+                self._waiting[2] if self._waiting[2:] else None,
                 self._delivered(episode.number),
             )
 
@@ -84,14 +93,14 @@ class Inbox:
     def end_episode(self) -> None:
         """Count the bids that this update may use."""
         row = self._next % len(self._waiting[0])
-        for total, waiting in zip((self._counts, self._sums), self._waiting, strict=True):
+        for total, waiting in zip(self._totals, self._waiting, strict=True):
             total += waiting[row]
             waiting[row] = 0
         self._next += 1
 
-    def totals(self) -> tuple[Ints, Floats]:
-        """Copies of the counts and sums [n, S, A] of the bids that have counted so far."""
-        return self._counts.reshape(self._shape).copy(), self._sums.reshape(self._shape).copy()
+    def totals(self) -> list[Any]:
+        """Copies [n, S, A] of the counted bids' counts, sums and, if they are kept, squares."""
+        return [total.reshape(self._shape).copy() for total in self._totals]
 
     def take_delivery_counts(self) -> dict[int, Ints]:
         """By episode, [n, DELIVERY_KINDS]: what became of its bids since the last call."""
@@ -134,6 +143,7 @@ def _add(
     bidder: int,
     counts: Ints,
     sums: Floats,
+    squares: Floats | None,
     delivery_counts: Ints,
 ) -> None:
     """A bid may take up to `max_delay` rounds, and may arrive up to round `last_arrival`."""
@@ -153,6 +163,10 @@ def _add(
             if inside == len(bids):  # all on time and as they should be
                 for j in range(len(bids)):
                     sums_now[where[j]] += bids[j]
+                if squares is not None:
+                    squares_now = squares[first_row, bidder]
+                    for j in range(len(bids)):
+                        squares_now[where[j]] += bids[j] * bids[j]
                 met += inside
                 continue
         # Which bids arrive is random, so this loop has no branches, and runs on vectors.
@@ -178,5 +192,7 @@ def _add(
             counts_now[where[j]] -= 1
             counts[row, bidder, where[j]] += counted[j]
             sums[row, bidder, where[j]] += kept[j]
+            if squares is not None:
+                squares[row, bidder, where[j]] += kept[j] * kept[j]
     for kind, count in enumerate((met - late, late, rounds - met, clipped)):
         delivery_counts[bidder, kind] += count

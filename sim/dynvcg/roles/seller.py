@@ -36,7 +36,8 @@ class Seller:
         self.harness = MechanismHarness(setup.mechanism, setup.view, setup.horizon, setup.timeout)
         self.episode = self.harness.calendar.episode(1)  # the one that the next round belongs to
         auction, updates = setup.view.auction, self.harness.calendar.stops
-        self.inbox = Inbox(auction, updates, setup.deadline, setup.missing_is_zero)
+        squares = self.harness.mechanism.needs_bid_squares
+        self.inbox = Inbox(auction, updates, setup.deadline, setup.missing_is_zero, squares)
         self._transitions = Transitions(*auction.shape)
 
     def step(self, clock: Clock, until: int) -> EpisodeRecord | None:
@@ -84,7 +85,7 @@ class Seller:
         return record
 
     def learned(self) -> Learned:
-        counts, sums = self.inbox.totals()
+        counts, sums, *_ = self.inbox.totals()
         return Learned(self._ledger.terms.policy, sums / np.where(counts > 0, counts, np.nan))
 
     def __str__(self) -> str:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from dynvcg.errors import InputError
-from dynvcg.model.market import Auction
+from dynvcg.model.market import Auction, RelativeNoise
 from dynvcg.plugins.base import Choice
 from dynvcg.protocol.network import Network
 from dynvcg.scenario import toml_text
@@ -137,6 +137,8 @@ def _portable(value: Any, folder: Path | None) -> Any:
     """Plain values, with classes by name and files by their absolute paths."""
     if isinstance(value, Choice):
         value = {"name": value.target, **value.settings} if value.settings else value.target
+    if isinstance(value, RelativeNoise):
+        value = vars(value)
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, Mapping):

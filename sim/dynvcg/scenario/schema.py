@@ -10,6 +10,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    PlainValidator,
     ValidationError,
     WithJsonSchema,
     model_validator,
@@ -17,7 +18,7 @@ from pydantic import (
 
 from dynvcg import limits
 from dynvcg.errors import InputError, did_you_mean
-from dynvcg.model.market import Noise
+from dynvcg.model.market import Noise, RelativeNoise
 from dynvcg.plugins.base import Choice
 
 FORMAT = 2
@@ -76,6 +77,24 @@ def _mechanism(value: object) -> Choice:
     return Choice.of({"name": "ihmdp-vcg", **value} if isinstance(value, Mapping) else value)
 
 
+def _noise(value: object) -> object:
+    if isinstance(value, RelativeNoise) or (isinstance(value, str) and value in _NOISES):
+        return value
+    # `--set noise.relative=0.2` leaves the earlier name beside the new key.
+    if not isinstance(value, Mapping) or value.keys() - {"name"} != {"relative"}:
+        raise ValueError(
+            f"expected {', '.join(_NOISES)} or {{ relative = 0.2 }}, not {value!r:.40}"
+        )
+    if type(share := value["relative"]) not in (int, float) or not 0 <= share <= 1:
+        raise ValueError(f"`relative` is a share of the mean from 0 to 1, not {share!r:.40}")
+    return RelativeNoise(float(share))
+
+
+_NOISES = ("none", "bernoulli", "uniform")
+_RELATIVE = {"type": "object", "properties": {"relative": {"type": "number"}}}
+WrittenNoise = Annotated[
+    Noise, PlainValidator(_noise), WithJsonSchema({"anyOf": [{"enum": list(_NOISES)}, _RELATIVE]})
+]
 Number = Annotated[float, Field(strict=True, ge=-limits.MAX_VALUE, le=limits.MAX_VALUE)]
 Share = Annotated[float, Field(strict=True, ge=0, le=1)]
 Seed = Annotated[int, Field(strict=True, ge=0, lt=2**63), BeforeValidator(_whole)]
@@ -144,7 +163,7 @@ class SeatSection(Section):
         "A built-in name, file.py:Class, module:Class, or a table of `name` and its settings",
         "truthful",
     )
-    noise: Noise | None = _key("How her values scatter around their means")
+    noise: WrittenNoise | None = _key("How her values scatter around their means")
     network: NetworkSection | None = _key("Her link to the seller")
     coalition: Name | None = _key("Bidders with the same name here exchange side messages")
 
@@ -220,7 +239,7 @@ class Document(Section):
     rounds: Rounds = _key("The number of rounds in a run", 100_000_000)
     seed: Seed = _key("The seed of every random draw in a run", 0)
     value_range: tuple[Number, Number] | None = _key("Bounds values and bids; default [0, 1]")
-    noise: Noise = _key("How values scatter around their means", "bernoulli")
+    noise: WrittenNoise = _key("How values scatter around their means", "bernoulli")
     timeout: Annotated[float, Field(strict=True, gt=0, le=1e6)] = _key(
         "Seconds that one call to a strategy may take", 60.0
     )

@@ -1,0 +1,1 @@
+"""fast-vcg: learn dynamic VCG by posterior sampling."""

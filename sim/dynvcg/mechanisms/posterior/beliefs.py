@@ -1,0 +1,146 @@
+"""The seller's posterior: a mean and a standard deviation for everything that she learns.
+
+An *arm* is a bidder with one of her bundles. Where `receives` isn't public, every allocation counts
+as a bundle of its own. There are K arms.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dynvcg.jit import compiled
+from dynvcg.mechanisms.base import Evidence
+from dynvcg.model.market import Auction, Floats, Ints
+
+PRIOR_BIDS = 3.0  # imagined bids at each end of the range, for each arm and state
+PRIOR_VISITS = 2.0  # imagined visits to each pair, which lead to all states equally
+
+
+class Arms:
+    """Which arms each allocation consists of."""
+
+    def __init__(self, auction: Auction, pool: bool) -> None:
+        self.bidders, (self._states, self._actions) = len(auction.bidders), auction.shape
+        self.private = pool and auction.receives is not None  # values depend on own bundles only
+        every_action = np.broadcast_to(
+            np.arange(1, self._actions + 1), (self.bidders, self._actions)
+        )
+        bundles = (
+            auction.receives if self.private and auction.receives is not None else every_action
+        )
+        # An entry for each bidder and each allocation in which she has a bundle.
+        self._bidder, self._action = (np.ascontiguousarray(index) for index in np.nonzero(bundles))
+        keys = self._bidder * (self._actions + 1) + bundles[self._bidder, self._action]
+        arms, self._arm = np.unique(keys, return_inverse=True)
+        self.owners: Ints = arms // (self._actions + 1)  # [K]
+
+    def pooled(self, table: Floats) -> Floats:
+        """[S, K]: sums of a table [n, S, A] over the allocations that each arm is part of."""
+        sums = np.zeros((self._states, len(self.owners)))
+        _pool(table, self._bidder, self._action, self._arm, sums)
+        return sums
+
+    def tables(self, values: Floats) -> Floats:
+        """[n, S, A]: each bidder's value of each allocation, from the arms' values [S, K]."""
+        tables = np.zeros((self.bidders, self._states, self._actions))
+        tables[self._bidder, :, self._action] = values.T[self._arm]
+        return tables
+
+    def welfare(self, values: Floats) -> Floats:
+        """[m, S, A]: each allocation's total value, for m tables of arms' values [m, S, K]."""
+        totals = np.zeros((len(values), self._states, self._actions))
+        _add_up(values, self._action, self._arm, totals)
+        return totals
+
+
+@dataclass(frozen=True, eq=False)
+class ValuePosterior:
+    """All are [S, K]."""
+
+    mean: Floats
+    deviation: Floats
+    average_bid: Floats  # without the prior, where there are bids
+
+    @classmethod
+    def of(
+        cls, evidence: Evidence, arms: Arms, value_range: tuple[float, float]
+    ) -> "ValuePosterior":
+        """The moments of a Bayesian bootstrap of the bids, with imagined ones at both ends.
+
+        For bids of 0 or 1 that is the usual Beta posterior. For quiet bids it is far narrower.
+        """
+        assert evidence.bid_squares is not None
+        tables = evidence.bid_counts, evidence.bid_sums, evidence.bid_squares
+        counts, sums, squares = (arms.pooled(np.asarray(table, np.float64)) for table in tables)
+        low, high = _plausible_range(sums, squares, value_range)
+        # If every bidder has an arm in every allocation, they share one prior between them.
+        prior = PRIOR_BIDS / (1 if arms.private else arms.bidders)
+        weight = counts + 2 * prior
+        mean = (sums + prior * (low + high)) / weight
+        variance = (squares + prior * (low**2 + high**2)) / weight - mean**2
+        deviation = np.sqrt(np.maximum(variance, 0) / (weight + 1))
+        return cls(mean, deviation, np.divide(sums, counts, out=mean.copy(), where=counts > 0))
+
+
+@dataclass(frozen=True, eq=False)
+class KernelPosterior:
+    """A Dirichlet distribution for each row of the kernel."""
+
+    mean: Floats  # [S, A, S]
+    variance_share: Floats  # [S, A]: a row's posterior variance, over that of a single transition
+
+    @classmethod
+    def of(cls, transitions: Ints, prior: Ints | float) -> "KernelPosterior":
+        """`prior` holds imagined transitions, besides a few that lead to all states equally."""
+        counts = transitions + prior + PRIOR_VISITS / transitions.shape[2]
+        weight = counts.sum(axis=2)
+        return cls(counts / weight[..., None], 1 / (weight + 1))
+
+    def deviation(self, bias: Floats) -> Floats:
+        """[S, A]: the posterior standard deviation of the next state's expected bias.
+
+        To first order, drawing a kernel is the same as adding noise of this size to the rewards.
+        So all draws can share the mean kernel, and be solved together.
+        """
+        centred = bias - bias.mean()
+        variance = self.mean @ centred**2 - (self.mean @ centred) ** 2
+        return np.asarray(np.sqrt(np.maximum(variance, 0) * self.variance_share))
+
+
+def borrowed_transitions(transitions: Ints) -> Ints | float:
+    """[S, A, S]: the other allocations' transitions, if there is no sign that rows differ. Else 0.
+
+    Where states change rarely, noise in separate rows would look like a large effect of sales.
+    The sign is a G statistic more than three standard deviations above its degrees of freedom.
+    """
+    visits, totals = transitions.sum(axis=2, keepdims=True), transitions.sum(axis=1, keepdims=True)
+    expected = visits * (totals / np.maximum(visits.sum(axis=1, keepdims=True), 1))
+    seen = transitions > 0
+    g = 2 * transitions[seen] @ np.log(transitions[seen] / expected[seen])
+    rows, columns = ((counts > 0).sum(axis=(1, 2)) for counts in (visits, totals))
+    freedom = np.maximum(rows - 1, 0) @ np.maximum(columns - 1, 0)
+    others: Ints = totals - transitions
+    return others if g <= freedom + 3 * np.sqrt(2 * freedom) else 0.0
+
+
+def _plausible_range(
+    sums: Floats, squares: Floats, value_range: tuple[float, float]
+) -> tuple[float, float]:
+    """The range, cut to twice the size of the largest bids, so that a wide one costs nothing."""
+    sizes = np.divide(squares, abs(sums), out=np.where(squares > 0, np.inf, 0), where=sums != 0)
+    reach = 2 * float(sizes.max(initial=0)) or np.inf
+    return max(value_range[0], -reach), min(value_range[1], reach)
+
+
+@compiled
+def _pool(table: Floats, bidder: Ints, action: Ints, arm: Ints, sums: Floats) -> None:
+    for state in range(len(sums)):
+        for entry in range(len(arm)):
+            sums[state, arm[entry]] += table[bidder[entry], state, action[entry]]
+
+
+@compiled
+def _add_up(values: Floats, action: Ints, arm: Ints, totals: Floats) -> None:
+    for table, state in np.ndindex(totals.shape[:2]):
+        for entry in range(len(arm)):
+            totals[table, state, action[entry]] += values[table, state, arm[entry]]
