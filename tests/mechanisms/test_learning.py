@@ -35,7 +35,8 @@ def exact(visits, model=MODEL, episode=1):
     """Evidence that matches the truth."""
     transitions = np.rint(visits * model.kernel).astype(np.int64)
     counts = np.full(model.rewards.shape, visits)
-    return Evidence(episode, int(transitions.sum()), transitions, counts, visits * model.rewards)
+    sums = visits * model.rewards  # of bids that are 0 or 1, so their squares have the same sum
+    return Evidence(episode, int(transitions.sum()), transitions, counts, sums, sums)
 
 
 def played(model, rounds, name, seed=0, **settings):
@@ -136,9 +137,9 @@ def test_floors_hold_and_fall():
         assert least(10**9, floor) / least(10**12, floor) == pytest.approx(10, rel=0.01)
 
 
-def test_under_fast_vcg_a_bidder_who_never_wins_pays_nothing_for_exploration():
+def test_under_optimistic_vcg_a_bidder_who_never_wins_pays_nothing_for_exploration():
     model = replace(MODEL, rewards=MODEL.rewards * [[[1]], [[1]], [[0]]])
-    assert prepared("fast-vcg", model).update(exact(10**5, model)).prices[2] == pytest.approx(0)
+    assert prepared("optimistic-vcg", model).update(exact(10**5, model)).prices[2] == pytest.approx(0)
 
 
 @pytest.mark.parametrize(
@@ -209,7 +210,7 @@ def test_fast_vcg_learns_with_a_tiny_alpha():
 
 def test_myopia_is_static_vcg_in_each_state_and_loses_for_good():
     model = dynvcg.load("carbon").model
-    terms = prepared("myopic-vcg", model).update(exact(10**14, model))
+    terms = prepared("myopic-optimistic-vcg", model).update(exact(10**14, model))
     values = model.rewards.sum(axis=0) + model.seller_rewards
     assert (terms.policy.argmax(axis=1) == values.argmax(axis=1)).all()
     second = np.sort(values, axis=1)[:, -2].mean()
@@ -287,10 +288,10 @@ def test_shrunk_prices_are_point_prices_among_few_and_tend_to_vcg_among_many():
     point, shrunk = (prepared("fast-vcg", price=p).update(exact(30)) for p in ("point", "shrunk"))
     assert (point.prices == shrunk.prices).all()
     crowd = random_model(0, actions=21, bidders=20)
-    prices = prepared("fast-vcg", crowd).update(exact(10**15, crowd)).prices
+    prices = prepared("optimistic-vcg", crowd).update(exact(10**15, crowd)).prices
     np.testing.assert_allclose(prices, solve(crowd).prices, atol=1e-4)
 
 
 def test_reward_width_leaves_out_the_fixed_zeros():
     crowd = random_model(0, actions=21, bidders=20)
-    assert prepared("fast-vcg", crowd).first_terms(None).notes["reward_width"] == 1
+    assert prepared("optimistic-vcg", crowd).first_terms(None).notes["reward_width"] == 1

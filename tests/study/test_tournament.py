@@ -155,7 +155,7 @@ def test_the_studys_horizon_gives_way_to_the_users():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"rounds": 100}, "all strategies tie.*Raise `rounds`, or lower `mechanism.episode_scale`"),
+        ({"rounds": 100}, "all strategies tie.*Raise `rounds`, .*`mechanism.episode_scale`"),
         ({"strategies": ["shaed"]}, "tournament.strategies: .*did you mean 'shade'"),
         ({"strategies": ["truthful"]}, "add one that is not truthful"),
         ({"replicates": 0}, "tournament.replicates: should be greater than or equal to 1"),
@@ -180,7 +180,7 @@ def test_a_strategy_enters_once_however_it_is_written():
 
 
 def test_noise_is_not_reported_as_fact():
-    scenario = two_bidders(rounds=3000, mechanism="fast-vcg")
+    scenario = two_bidders(rounds=3000, mechanism="optimistic-vcg")
     found = play(scenario, [{"name": "shade", "factor": 0.95}])
     assert found.standings["tied_with"].tolist() == ["2", "1"]
     assert "That may be chance" in found.findings[-1]
