@@ -18,7 +18,13 @@ def regret(lab):
         cases = [(family, "fast-vcg", True) for family in ("uniform", "contested", "depletion")]
         cases += [("uniform", "fast-vcg", False), ("uniform", "optimistic-vcg", True)]
         for family, name, receives in cases:
-            count = 100 if bidders == 3 else 30 if receives or bidders < 200 else 10
+            count = (
+                100
+                if bidders == 3
+                else 30
+                if (receives and name == "fast-vcg") or bidders < 200
+                else 5
+            )
             played = [
                 run(market(seed, name, rounds, bidders, family=family, receives=receives))
                 for seed in lab.seeds(count)

@@ -13,6 +13,7 @@ SIMPLE_LIES = [
     {"name": "shade", "factor": [0.8, 0.95]},
     {"name": "sandbagger", "fraction": [0.002, 0.008]},
     {"name": "overbid", "factor": 1.05},
+    {"name": "late-switching", "fraction": 0.8, "factor": 0.5},
 ]
 
 
@@ -29,6 +30,14 @@ class HidesEarly(dynvcg.Strategy):
     def bid_many(self, outcomes):
         early = outcomes.round < self.horizon / 100
         return np.where(early & (outcomes.state == 1), 0, outcomes.value)
+
+
+class OverbidsLate(dynvcg.Strategy):
+    """In the second half of the run she bids 1 for the lot in the second state."""
+
+    def bid_many(self, outcomes):
+        late = (outcomes.round >= self.horizon / 2) & (outcomes.state == 1)
+        return np.where(late & outcomes.lookup(self.stakes), 1, outcomes.value)
 
 
 SURE_LOSER = {
@@ -55,9 +64,11 @@ def known_lies(lab):
         "a sure loser backs the leader": (SURE_LOSER, BacksTheLeader),
         "against six tied rivals, she hides early": (TIED_RIVALS, HidesEarly),
         "the same, shading by 0.8": (TIED_RIVALS, "shade"),
+        "the same, overbidding late": (TIED_RIVALS, OverbidsLate),
     }
     mechanisms = {
         "`fast-vcg`": ({"name": "fast-vcg"}, 300),
+        "with `explore = 0.2`": ({"name": "fast-vcg", "explore": 0.2}, 100),
         "with `pool = false`": ({"name": "fast-vcg", "pool": False}, 100),
         "`optimistic-vcg`": ({"name": "optimistic-vcg"}, 100),
     }
@@ -76,6 +87,11 @@ def known_lies(lab):
         )
 
     rows = [[name, *(gain(*case, *m) for m in mechanisms.values())] for name, case in cases.items()]
+    regrets = (
+        [final(run(market(seed, mechanism, 10**4)), "regret_welfare") for seed in lab.seeds(100)]
+        for mechanism, _ in mechanisms.values()
+    )
+    rows.append(["welfare regret in `uniform` markets at 10⁴", *map(interval, regrets)])
     lab.table("Lies that pay under the optimistic learner", ["lie", *mechanisms], rows)
 
 
@@ -91,14 +107,14 @@ def simple_lies(lab):
 
     backend = "local" if lab.quick else "ray"
     with nullcontext() if lab.quick else connect():
-        for receives, markets in ((True, 20), (False, 10)):
+        for receives, markets in ((True, 20), (False, 6)):
             found = []
             for seed in lab.seeds(markets):
                 scenario = market(seed, "fast-vcg", rounds, receives=receives)
-                best = audit(scenario, None, SIMPLE_LIES, 16, 2).search.iloc[0]
-                name, setting, value = re.match(r"(.*)\((.*)=(.*)\)", best["strategy"]).groups()
-                lie = {"name": name, setting: float(value)}
-                again = audit(scenario | {"seed": 1000 + seed}, best["bidder"], [lie], 1, 200)
+                best = audit(scenario, None, SIMPLE_LIES, 12, 2).search.iloc[0]
+                settings = re.findall(r"(\w+)=([\d.]+)", best["strategy"])
+                lie = {"name": best["family"], **{key: float(value) for key, value in settings}}
+                again = audit(scenario | {"seed": 1000 + seed}, best["bidder"], [lie], 1, 150)
                 found.append(again.deviations.iloc[0])
             gains = np.array([row["gain"] for row in found])
             worst = found[gains.argmax()]

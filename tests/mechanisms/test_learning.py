@@ -139,7 +139,9 @@ def test_floors_hold_and_fall():
 
 def test_under_optimistic_vcg_a_bidder_who_never_wins_pays_nothing_for_exploration():
     model = replace(MODEL, rewards=MODEL.rewards * [[[1]], [[1]], [[0]]])
-    assert prepared("optimistic-vcg", model).update(exact(10**5, model)).prices[2] == pytest.approx(0)
+    assert prepared("optimistic-vcg", model).update(exact(10**5, model)).prices[2] == pytest.approx(
+        0
+    )
 
 
 @pytest.mark.parametrize(

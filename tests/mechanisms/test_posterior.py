@@ -13,7 +13,6 @@ import dynvcg
 from dynvcg.engine.prepare import prepare
 from dynvcg.mechanisms.base import Evidence
 from dynvcg.mechanisms.builtin import FastPosteriorVcg, FastVcg, MyopicPosteriorVcg, MyopicVcg
-from dynvcg.mechanisms.posterior.accounts import Accounts
 from dynvcg.mechanisms.posterior.beliefs import (
     PRIOR_BIDS,
     Arms,
@@ -21,6 +20,7 @@ from dynvcg.mechanisms.posterior.beliefs import (
     ValuePosterior,
     borrowed_transitions,
 )
+from dynvcg.mechanisms.posterior.prices import Accounts
 from dynvcg.model.market import Auction
 from helpers import run_local, two_bidders
 
@@ -72,11 +72,50 @@ def test_rows_are_shared_only_while_they_look_alike(seed):
 def test_an_early_error_in_prices_is_made_good():
     accounts, paid, rounds = Accounts(1), 0.0, 100
     for episode in range(60):
-        contribution, length = np.array([0.6 if episode < 20 else 0.2]), rounds // 10
-        value = np.array([0.7])
-        price = accounts.next_prices(rounds, length, rounds * value, value, contribution, 0.0)
-        paid, rounds = paid + price.item() * length, rounds + length
-    assert paid / rounds == pytest.approx(0.7 - 0.2, abs=1e-6)
+        cost, length = np.array([0.1 if episode < 20 else 0.5]), rounds // 10
+        paid += accounts.charge(rounds * cost, cost, length).item() * length
+        rounds += length
+    assert paid / rounds == pytest.approx(0.5, abs=1e-6)
+
+
+def two_states(mine=(0.9, 0.3), third=(0.3, 0.2), **keys):
+    values = {"me": mine, "rival": (0.6, 0.4), "third": third}
+    return {
+        "market": {"states": 2, "items": "lot", "transitions": np.full((2, 2), 0.5)},
+        "bidders": [{"name": name, "values": {"lot": row}} for name, row in values.items()],
+        "mechanism": "fast-vcg",
+        "rounds": 10**5,
+        **keys,
+    }
+
+
+@pytest.mark.parametrize(
+    ("mine", "start", "amount"),
+    [((0.9, 0.3), 0.5, 1), ((0.9, 0.42), 0.7, 0), ((0.9, 0.42), 0.8, 0)],
+)
+def test_a_late_lie_does_not_make_earlier_rounds_cheaper(mine, start, amount):
+    class Late(dynvcg.Strategy):
+        def bid_many(self, outcomes):
+            lying = (outcomes.state == 1) & (outcomes.round >= start * self.horizon)
+            return np.where(lying, amount, outcomes.value)
+
+    def utility(strategy, seed):
+        keys = {"bidders.me.strategy": strategy, "seed": seed}
+        return run_local(two_states(mine), overrides=keys).summary["utilities"]["me"]
+
+    assert np.mean([utility(Late, k) - utility("truthful", k) for k in range(8)]) < 0.002
+
+
+@pytest.mark.parametrize("reserve", [0.7, 0.95])
+def test_a_reserve_that_few_or_none_can_meet(reserve):
+    summary = run_local(two_states(seller={"reserve": {"lot": reserve}})).summary
+    assert summary["revenue"] == pytest.approx(summary["offline"]["revenue"], abs=0.02)
+
+
+def test_one_large_bidder_does_not_raise_the_others_prices():
+    keys = {"value_range": [0, 1000], "noise": {"relative": 0.2}, "rounds": 10**4}
+    summary = run_local(two_states(third=(0.3, 100), **keys)).summary
+    assert summary["revenue"] == pytest.approx(summary["offline"]["revenue"], rel=0.1)
 
 
 @given(

@@ -28,6 +28,7 @@ class Arms:
         bundles = (
             auction.receives if self.private and auction.receives is not None else every_action
         )
+        self.bundles: Ints = np.array(bundles, np.int32)  # [n, A]
         # An entry for each bidder and each allocation in which she has a bundle.
         self._bidder, self._action = (np.ascontiguousarray(index) for index in np.nonzero(bundles))
         keys = self._bidder * (self._actions + 1) + bundles[self._bidder, self._action]
@@ -58,7 +59,8 @@ class ValuePosterior:
     """All are [S, K]."""
 
     mean: Floats
-    deviation: Floats
+    deviation: Floats  # of the mean
+    variance: Floats  # of a single bid
     average_bid: Floats  # without the prior, where there are bids
 
     @classmethod
@@ -72,14 +74,14 @@ class ValuePosterior:
         assert evidence.bid_squares is not None
         tables = evidence.bid_counts, evidence.bid_sums, evidence.bid_squares
         counts, sums, squares = (arms.pooled(np.asarray(table, np.float64)) for table in tables)
-        low, high = _plausible_range(sums, squares, value_range)
+        low, high = _plausible_range(counts, sums, squares, value_range)
         # If every bidder has an arm in every allocation, they share one prior between them.
         prior = PRIOR_BIDS / (1 if arms.private else arms.bidders)
         weight = counts + 2 * prior
         mean = (sums + prior * (low + high)) / weight
-        variance = (squares + prior * (low**2 + high**2)) / weight - mean**2
-        deviation = np.sqrt(np.maximum(variance, 0) / (weight + 1))
-        return cls(mean, deviation, np.divide(sums, counts, out=mean.copy(), where=counts > 0))
+        variance = np.maximum((squares + prior * (low**2 + high**2)) / weight - mean**2, 0)
+        average = np.divide(sums, counts, out=mean.copy(), where=counts > 0)
+        return cls(mean, np.sqrt(variance / (weight + 1)), variance, average)
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,15 +98,18 @@ class KernelPosterior:
         weight = counts.sum(axis=2)
         return cls(counts / weight[..., None], 1 / (weight + 1))
 
+    def variance(self, bias: Floats) -> Floats:
+        """[S, A]: the variance of the next state's bias, in a single transition."""
+        centred = bias - bias.mean()
+        return np.asarray(np.maximum(self.mean @ centred**2 - (self.mean @ centred) ** 2, 0))
+
     def deviation(self, bias: Floats) -> Floats:
         """[S, A]: the posterior standard deviation of the next state's expected bias.
 
         To first order, drawing a kernel is the same as adding noise of this size to the rewards.
         So all draws can share the mean kernel, and be solved together.
         """
-        centred = bias - bias.mean()
-        variance = self.mean @ centred**2 - (self.mean @ centred) ** 2
-        return np.asarray(np.sqrt(np.maximum(variance, 0) * self.variance_share))
+        return np.sqrt(self.variance(bias) * self.variance_share)
 
 
 def borrowed_transitions(transitions: Ints) -> Ints | float:
@@ -124,12 +129,17 @@ def borrowed_transitions(transitions: Ints) -> Ints | float:
 
 
 def _plausible_range(
-    sums: Floats, squares: Floats, value_range: tuple[float, float]
-) -> tuple[float, float]:
-    """The range, cut to twice the size of the largest bids, so that a wide one costs nothing."""
+    counts: Floats, sums: Floats, squares: Floats, value_range: tuple[float, float]
+) -> tuple[Floats, Floats]:
+    """Each arm's range, cut to twice the size of its bids or of typical ones, whichever is more.
+
+    So neither a wide range nor one large bidder distorts the prior of the others.
+    """
     sizes = np.divide(squares, abs(sums), out=np.where(squares > 0, np.inf, 0), where=sums != 0)
-    reach = 2 * float(sizes.max(initial=0)) or np.inf
-    return max(value_range[0], -reach), min(value_range[1], reach)
+    known = np.sort(sizes[sizes > 0])
+    typical, largest = known[[(len(known) - 1) // 2, -1]] if len(known) else (np.inf, np.inf)
+    reach = 2 * np.where(counts > 0, np.maximum(sizes, typical), largest)
+    return np.maximum(value_range[0], -reach), np.minimum(value_range[1], reach)
 
 
 @compiled
