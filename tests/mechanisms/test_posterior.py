@@ -55,7 +55,9 @@ def test_the_kernels_noise_is_that_of_dirichlet_draws():
     counts, bias = np.array([30, 5, 12]), np.array([0.0, 2.0, -1.0])
     found = KernelPosterior.of(np.tile(counts, (3, 1, 1)), 0.0)
     draws = np.random.default_rng(0).dirichlet(counts + 2 / 3, 200_000) @ bias
-    assert found.deviation(bias)[0, 0] == pytest.approx(draws.std(), rel=0.01)
+    assert (found.variance(bias) * found.variance_share)[0, 0] == pytest.approx(
+        draws.var(), rel=0.02
+    )
 
 
 @given(st.integers(0, 10**6))
@@ -64,7 +66,7 @@ def test_rows_are_shared_only_while_they_look_alike(seed):
     counts = rng.multinomial(300, rng.dirichlet(np.full(3, 30), (3, 4)))
     tests = [stats.chi2_contingency(table, lambda_="log-likelihood") for table in counts]
     g, freedom = sum(test.statistic for test in tests), sum(test.dof for test in tests)
-    assert np.any(borrowed_transitions(counts)) == (g <= freedom + 3 * np.sqrt(2 * freedom))
+    assert (borrowed_transitions(counts) is not None) == (g <= freedom + 3 * np.sqrt(2 * freedom))
     alike = np.repeat(counts[:, :1], 4, axis=1)
     assert (borrowed_transitions(alike) == 3 * alike).all()
 

@@ -83,6 +83,11 @@ class ValuePosterior:
         average = np.divide(sums, counts, out=mean.copy(), where=counts > 0)
         return cls(mean, np.sqrt(variance / (weight + 1)), variance, average)
 
+    @property
+    def width(self) -> float:
+        """Four standard deviations of a mean, on average."""
+        return 4 * float(self.deviation.sum()) / max(self.deviation.size, 1)
+
 
 @dataclass(frozen=True, eq=False)
 class KernelPosterior:
@@ -99,21 +104,23 @@ class KernelPosterior:
         return cls(counts / weight[..., None], 1 / (weight + 1))
 
     def variance(self, bias: Floats) -> Floats:
-        """[S, A]: the variance of the next state's bias, in a single transition."""
+        """[S, A]: the variance of the next state's bias, in a single transition.
+
+        Times `variance_share`, it is that of the expected bias. To first order, drawing a kernel is
+        the same as adding such noise to the rewards. So all draws can be solved with the mean one.
+        """
         centred = bias - bias.mean()
         return np.asarray(np.maximum(self.mean @ centred**2 - (self.mean @ centred) ** 2, 0))
 
-    def deviation(self, bias: Floats) -> Floats:
-        """[S, A]: the posterior standard deviation of the next state's expected bias.
-
-        To first order, drawing a kernel is the same as adding noise of this size to the rewards.
-        So all draws can share the mean kernel, and be solved together.
-        """
-        return np.sqrt(self.variance(bias) * self.variance_share)
+    @property
+    def width(self) -> float:
+        """Four standard deviations of a probability, on average."""
+        variances = self.mean * (1 - self.mean) * self.variance_share[..., None]
+        return 4 * float(np.sqrt(variances).sum()) / variances.size
 
 
-def borrowed_transitions(transitions: Ints) -> Ints | float:
-    """[S, A, S]: the other allocations' transitions, if there is no sign that rows differ. Else 0.
+def borrowed_transitions(transitions: Ints) -> Ints | None:
+    """[S, A, S]: the other allocations' transitions, unless there is a sign that rows differ.
 
     Where states change rarely, noise in separate rows would look like a large effect of sales.
     The sign is a G statistic more than three standard deviations above its degrees of freedom.
@@ -125,7 +132,7 @@ def borrowed_transitions(transitions: Ints) -> Ints | float:
     rows, columns = ((counts > 0).sum(axis=(1, 2)) for counts in (visits, totals))
     freedom = np.maximum(rows - 1, 0) @ np.maximum(columns - 1, 0)
     others: Ints = totals - transitions
-    return others if g <= freedom + 3 * np.sqrt(2 * freedom) else 0.0
+    return others if g <= freedom + 3 * np.sqrt(2 * freedom) else None
 
 
 def _plausible_range(
@@ -139,7 +146,8 @@ def _plausible_range(
     known = np.sort(sizes[sizes > 0])
     typical, largest = known[[(len(known) - 1) // 2, -1]] if len(known) else (np.inf, np.inf)
     reach = 2 * np.where(counts > 0, np.maximum(sizes, typical), largest)
-    return np.maximum(value_range[0], -reach), np.minimum(value_range[1], reach)
+    low = np.where(sums < 0, np.maximum(value_range[0], -reach), 0)  # a low prior stops exploring
+    return low, np.minimum(value_range[1], reach)
 
 
 @compiled

@@ -13,25 +13,25 @@ import numpy as np
 
 from dynvcg.mechanisms.base import Disclosure, Evidence, Promises, SellerView, Terms
 from dynvcg.mechanisms.constants import NonNegative, Positive
-from dynvcg.mechanisms.offline import welfare_tables
 from dynvcg.mechanisms.posterior.beliefs import (
     Arms,
     KernelPosterior,
     ValuePosterior,
     borrowed_transitions,
 )
-from dynvcg.mechanisms.posterior.prices import Accounts, round_prices
+from dynvcg.mechanisms.posterior.plan import Plan
+from dynvcg.mechanisms.posterior.prices import Accounts
 from dynvcg.mechanisms.schedules import Geometric, Schedule, ScheduledMechanism
 from dynvcg.model.market import Floats, Ints
 from dynvcg.model.occupancy import occupancy
 from dynvcg.model.possible import Possible
-from dynvcg.planning.planner import Planner
 
 # Draws lie only these shares as far from the mean as true ones, which would explore too much.
 SPREAD, SPREAD_WITHOUT = 0.45, 0.8  # for the policy, and for the policies without a bidder
 COSTLY = 1.5  # an allocation is explored less if its noise is under this many times its shortfall
 EARLY = 1000  # added to N in `explore`, because the draws explore enough at first
 UNIFORM = 0.05  # in a state met N times, any allocation is tried with probability this / √N
+_SPREADS = np.outer([SPREAD, SPREAD_WITHOUT], [1, -1]).reshape(2, 1, 2, 1, 1)  # in mirrored pairs
 
 
 @dataclass
@@ -54,7 +54,8 @@ class PosteriorVcg(ScheduledMechanism):
         self._accounts = Accounts(len(view.auction.bidders))
         self._proven: Floats | float = -np.inf  # the highest lower bound so far on each mean bid
         self._bias = np.zeros(len(view.auction.states))
-        self._draws = 2 * min(max(500 // len(self._bias), 2), 16)  # solving costs S³ for each
+        states, actions = view.auction.shape  # a draw costs S³, and few allocations need few
+        self._draws = 2 * min(max(500 // states, 2), 8 if actions <= 5 else 16)
 
     def first_terms(self, disclosure: Disclosure | None) -> Terms:
         """Allocate uniformly at random, and charge nothing."""
@@ -63,81 +64,51 @@ class PosteriorVcg(ScheduledMechanism):
         )
 
     def update(self, evidence: Evidence) -> Terms:
-        arms, visits = self._arms, evidence.transitions.sum(axis=2)
-        values = ValuePosterior.of(evidence, arms, self._view.auction.value_range)
-        kernel = self.believe_kernel(
-            evidence.transitions, borrowed_transitions(evidence.transitions)
-        )
-        mean_kernel = self._possible.fill_kernel(kernel.mean)
+        transitions, visits = evidence.transitions, evidence.transitions.sum(axis=2)
+        values = ValuePosterior.of(evidence, self._arms, self._view.auction.value_range)
+        kernel = separate = self.believe_kernel(transitions, 0.0)
+        if (borrowed := borrowed_transitions(transitions)) is not None:
+            kernel = self.believe_kernel(transitions, borrowed)
+        plan = Plan(self._arms, self._own, self._possible, values.mean, kernel.mean, self._bias)
+        self._bias = plan.bias
 
-        # The best policy for the posterior means, with everyone and without each bidder.
-        means = arms.tables(values.mean)
-        everyone = means.sum(axis=0)
-        [best], [self._bias] = self._solve(mean_kernel, everyone[None])
-        holds = means[:, range(len(best)), best].any(axis=1)
-        matter = np.flatnonzero(holds | (means.min(axis=(1, 2)) < 0))  # others change no policy
-        biases = np.tile(self._bias, (1 + arms.bidders, 1))
-        if len(matter):
-            biases[1 + matter] = self._solve(mean_kernel, everyone - means[matter])[1]
-        lost = self._shortfalls(mean_kernel, welfare_tables(self._own, means), biases)
-
-        # Policy: the draws' best ones, and sometimes one that is best without a bidder.
-        # Those borrow no transitions, so an allocation that is unlike the others gets tried.
-        separate = self.believe_kernel(evidence.transitions, 0.0)
-        moves = self._noise(
-            np.array([kernel.deviation(self._bias), separate.deviation(self._bias)])
-        )
-        drawn = values.mean + self._noise(values.deviation[None])
-        left_out = np.resize(
-            self._view.rng.permutation(matter) if len(matter) else -1, self._draws // 2
-        )
-        drawn[self._draws :] *= arms.owners != left_out.repeat(2)[:, None, None]
-        actions = self._solve(mean_kernel, arms.welfare(drawn) + moves)[0]
-        noise = np.sqrt(arms.welfare(values.variance[None])[0] + separate.variance(self._bias))
-        worth = np.minimum(
-            np.divide(noise, COSTLY * lost[0], out=np.ones(noise.shape), where=lost[0] > 0), 1
-        )
-        worth[range(len(best)), best] = 0
+        # Exploring borrows no transitions, so an allocation that is unlike the others gets tried.
+        variance = separate.variance(plan.bias)
+        shared = variance if kernel is separate else kernel.variance(plan.bias)
+        moves = np.sqrt([shared * kernel.variance_share, variance * separate.variance_share])
+        actions = plan.best_actions(self._draw_values(values, plan.pivotal), self._noise(moves))
+        noise = np.sqrt(self._arms.welfare(values.variance[None])[0] + variance)
+        worth = noise / np.maximum(COSTLY * plan.shortfalls, noise + 1e-300)
+        worth[range(len(worth)), plan.best] = 0
         policy = self._mix(actions[: self._draws], actions[self._draws :], worth, visits)
 
-        # Prices. Bidding low at the end can't lower the cap on what earlier rounds cost.
+        # Bidding low at the end can't lower the cap on what earlier rounds cost.
         self._proven = np.maximum(self._proven, values.mean - 3 * values.deviation)
-        bids = arms.tables(np.maximum(values.average_bid, self._proven))
-        costs = round_prices(
-            arms.bundles, np.where(self._possible.mask, lost[0], np.inf), lost[1:], bids
-        )
-        rounds = np.array([visits, occupancy(mean_kernel, policy)])  # so far, and in a coming one
+        costs = plan.round_prices(np.maximum(values.average_bid, self._proven))
+        rounds = np.array([visits, occupancy(plan.kernel, policy)])  # so far, and in a coming one
         owed, per_round = np.einsum("isa,ksa->ki", costs, rounds)
         length = self.phases(evidence.episode + 1, evidence.rounds).stationary
         prices = self._accounts.charge(owed, per_round, length)
-        spread = np.sqrt(kernel.mean * (1 - kernel.mean) * kernel.variance_share[..., None])
-        widths = (4 * table.sum() / max(table.size, 1) for table in (values.deviation, spread))
-        return Terms(policy, prices, _notes(*widths))
+        return Terms(policy, prices, _notes(values.width, kernel.width))
 
     def believe_kernel(self, transitions: Ints, prior: Ints | float) -> KernelPosterior:
         return KernelPosterior.of(transitions, prior)
+
+    def _draw_values(self, values: ValuePosterior, pivotal: Ints) -> Floats:
+        """[2 × draws, S, K]. In the second half, each pair of draws leaves out one bidder."""
+        drawn = values.mean + self._noise(values.deviation[None])
+        if len(pivotal):
+            turns = np.arange(self._draws) // 2 % len(pivotal)
+            left_out = self._view.rng.permutation(pivotal)[turns]
+            drawn[self._draws :] *= self._arms.owners != left_out[:, None, None]
+        return drawn
 
     def _noise(self, deviation: Floats) -> Floats:
         """Normal noise for both sets of draws, from a table of deviations for each or for both."""
         shape = deviation.shape[1:]
         half = self._view.rng.standard_normal((self._draws // 2, 1, *shape))
-        spreads = np.outer([SPREAD, SPREAD_WITHOUT], [1, -1])  # every second draw is mirrored
-        noise: Floats = spreads[:, None, :, None, None] * deviation[:, None, None] * half
+        noise: Floats = _SPREADS * deviation[:, None, None] * half
         return noise.reshape(2 * self._draws, *shape)
-
-    def _solve(self, kernel: Floats, values: Floats) -> tuple[Ints, Floats]:
-        """The best actions [m, S] and their bias [m, S], for the bidders' totals [m, S, A]."""
-        rewards = self._possible.fill_rewards(self._own + values)
-        planner = Planner(*rewards.shape[:2])
-        planner.biases[:] = self._bias
-        rho = planner.solve(kernel, kernel, rewards, delta=0.0).occupancies
-        return rho.argmax(axis=2), planner.biases
-
-    def _shortfalls(self, kernel: Floats, welfare: Floats, biases: Floats) -> Floats:
-        """[m, S, A]: how much worse each allocation is than the best, for m tables of welfare."""
-        later = biases @ kernel.reshape(-1, len(kernel)).T
-        totals = self._possible.fill_rewards(welfare) + later.reshape(welfare.shape)
-        return np.asarray(totals.max(axis=2, keepdims=True) - totals)
 
     def _shares(self, actions: Ints) -> Floats:
         """[S, A]: the average of m policies, each given as its actions [S]."""
