@@ -65,7 +65,7 @@ def test_a_stalled_bidders_queue_is_bounded():
     link, episode = Stalled(), PlannedEpisode(1, 0, 0, 10**4, 2 * 10**4)
     clock = WallClock(None, [link], window=1, rate=1e6, deadline=None)
     frames = (Frame(episode, t, np.zeros(1, "u1"), np.ones(1, int)) for t in range(1000))
-    given_up = [bids for frame in frames for _, _, bids in clock.ask(frame, [None])]
+    given_up = [bids for frame in frames for _, _, bids in clock.ask([frame], [None])]
     assert link.sent == WallClock.QUEUE
     assert np.isnan([bids.amounts for bids in given_up]).sum() == 1000 - WallClock.QUEUE
 

@@ -45,7 +45,8 @@ class LocalBackend:
         for bidder in bidders:
             bidder.post = lambda seat, note: bidders[seat].receive(note)
         links = DirectLink(self.market), [DirectLink(bidder) for bidder in bidders]
-        clock = Clock(*links, window=options.window or 4 * BLOCK, unit=options.window or BLOCK)
+        window = BLOCK if len(bidders) > 250 else 4 * BLOCK  # each may need her own column
+        clock = Clock(*links, window=options.window or window, unit=options.window or BLOCK)
         self.advance = Stepper(self.seller, clock).advance
 
     @staticmethod

@@ -13,7 +13,7 @@ from dynvcg.plugins.base import Choice
 from dynvcg.plugins.catalogue import Loader
 from dynvcg.plugins.plugin import Plugin, blame
 from dynvcg.roles.inbox import waiting_rows
-from dynvcg.scenario.checks import check_learnable, check_runnable
+from dynvcg.scenario.checks import check_learnable, check_listed, check_runnable
 from dynvcg.scenario.scenario import Scenario
 from dynvcg.strategies.base import Strategy, can_report, clashes, defines
 from dynvcg.strategies.builtin import Truthful
@@ -27,6 +27,8 @@ def prepare(scenario: Scenario) -> Setup:
     with blame(f"{scenario.source}: mechanism"):
         mechanism = loader.load(scenario.mechanism, Mechanism)  # type: ignore[type-abstract]
         declared = mechanism.build()
+    if declared.needs_listed_market:
+        check_listed(scenario)
     if declared.needs_every_transition and not declared.offline:
         check_learnable(scenario)
     players = _players(scenario, declared.offline)

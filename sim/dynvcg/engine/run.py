@@ -65,7 +65,7 @@ class Run:
             edge if until is None else min(until, edge), seconds, until is None
         )
         self.round = progress.round
-        self.scorecard.add(progress)
+        self.scorecard.add(progress, self.setup.model)
         if self.round == edge and self.round - 1 in self._trace:
             return replace(progress, traces=self.backend.take_traces())
         return progress

@@ -48,10 +48,11 @@ def wire(
     allies = []
     for seat, (name, player) in enumerate(zip(model.auction.bidders, setup.players, strict=True)):
         allies.append(tuple(s for s in coalitions.get(player.coalition or "", ()) if s != seat))
+        auction = model.auction.seen_by(seat)
         own = BidderSetup(
-            model.auction,
+            auction,
             seat,
-            model.rewards[seat].copy(),  # a view would lead to the others' tables
+            model.rewards[seat, :, : len(auction.actions)].copy(),  # a view leads to the others'
             player.noise,
             player.strategy,
             player.network,

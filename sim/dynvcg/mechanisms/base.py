@@ -17,7 +17,7 @@ class SellerView:
 
     auction: Auction
     alpha: float  # no transition is less likely than this
-    seller_rewards: Floats  # [S, A]; -inf where an allocation is impossible
+    seller_rewards: Floats  # [S, A]; -inf where an allocation is impossible. See also `ItemModel`
     rng: np.random.Generator  # the mechanism's own, seeded from the run's seed
 
 
@@ -29,9 +29,20 @@ class Disclosure:
     reports: Floats  # [n, S, A]: the table that each bidder reported
 
 
+class UnlistedCounts(NamedTuple):
+    """What `transitions` doesn't tell in an unlisted market."""
+
+    visits: Ints  # [n, S, B]: the rounds in which each bidder had each bundle
+    move_products: Floats  # [S, R, R]: the total of each product of two rules' weights
+
+
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    """What the seller has counted, from the first round to the end of an episode."""
+    """What the seller has counted, from the first round to the end of an episode.
+
+    In an unlisted market, bids are counted by bundle, [n, S, B], and `transitions` by rule,
+    [S, R, S]: each round adds its move's weight to every rule.
+    """
 
     episode: int  # the one just ended, from 1
     rounds: int
@@ -39,6 +50,7 @@ class Evidence:
     bid_counts: Ints  # [n, S, A]: bids counted so far, missed ones among them
     bid_sums: Floats  # [n, S, A]: their total, in the user's units
     bid_squares: Floats | None = None  # [n, S, A]: the total of their squares, if it is needed
+    unlisted: UnlistedCounts | None = field(default=None, kw_only=True)
 
 
 class Phases(NamedTuple):
@@ -56,6 +68,8 @@ class Terms:
     prices: Floats  # [n] flat, or [n, S, A] by state and allocation
     # Figures for the episode table: kernel_width, reward_width, delta, restarts, fallbacks...
     notes: Mapping[str, float] = field(default_factory=dict)
+    # [S, J, n], in an unlisted market only: the allocations that the policy [S, J] chooses among.
+    menu: Ints | None = None
 
 
 @dataclass(frozen=True)
@@ -76,6 +90,7 @@ class Mechanism(Pluggable, ABC):
     # What it needs. A market that can't provide it is refused before the run.
     offline: ClassVar[bool] = False  # a Disclosure: the true kernel and the bidders' tables
     needs_every_transition: ClassVar[bool] = True  # α > 0, unless it is offline
+    needs_listed_market: ClassVar[bool] = True  # if not, it also takes an `ItemAuction`
     needs_bid_squares: ClassVar[bool] = False  # `Evidence.bid_squares`, which costs some time
 
     def promises(self) -> Promises:

@@ -26,7 +26,8 @@ from dynvcg.mechanisms.posterior.beliefs import KernelPosterior
 from dynvcg.mechanisms.posterior.mechanism import PosteriorVcg
 from dynvcg.mechanisms.prices import OwnBid, PriceRule, ShrunkPrice
 from dynvcg.mechanisms.schedules import Geometric, Schedule
-from dynvcg.model.market import Floats, Ints, Model
+from dynvcg.model.items import model_of
+from dynvcg.model.market import Floats, Ints
 
 Horizon = Annotated[float, Ge(1)]
 
@@ -37,6 +38,7 @@ class OfflineVcg(Mechanism):
 
     name = "offline-vcg"
     offline = True
+    needs_listed_market = False
     epsilon: Fraction = 0.05  # has no effect, because the solution is exact
     episode_scale: Positive = 1.0  # episodes serve only to record the run
 
@@ -52,11 +54,10 @@ class OfflineVcg(Mechanism):
     def first_terms(self, disclosure: Disclosure | None) -> Terms:
         assert disclosure is not None
         view = self.view
-        best = solve(
-            Model(view.auction, disclosure.kernel, view.seller_rewards, disclosure.reports)
-        )
+        tables = disclosure.kernel, view.seller_rewards, disclosure.reports
+        best = solve(model_of(view.auction, *tables))
         notes = dict.fromkeys(("kernel_width", "reward_width", "delta", "restarts", "fallbacks"), 0)
-        self.terms = Terms(best.policy, best.prices, notes)
+        self.terms = Terms(best.policy, best.prices, notes, best.menu)
         return self.terms
 
     def update(self, evidence: Evidence) -> Terms:

@@ -4,14 +4,11 @@ import math
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from numbers import Real
-
-import numpy as np
 
 from dynvcg.errors import InputError
 from dynvcg.mechanisms.base import Disclosure, Evidence, Mechanism, Promises, SellerView, Terms
 from dynvcg.mechanisms.calendar import Calendar
-from dynvcg.model.possible import Possible
+from dynvcg.mechanisms.terms_check import TermsCheck
 from dynvcg.plugins.plugin import Plugin, blame
 from dynvcg.time_limits import limited_call
 
@@ -25,12 +22,11 @@ class MechanismHarness:
         self.label, self.scope = plugin.label, plugin.scope()
         self.seconds = 0.0  # spent on setting terms
         self._timeout = math.inf if plugin.built_in else timeout  # a large plan can be slow
-        self._shape = (len(view.auction.bidders), *view.auction.shape)
-        self._possible = Possible(view.seller_rewards)
+        self._checked = TermsCheck(view)
         with self.guard():
             self.mechanism = plugin.create()
             self.mechanism.prepare(view)
-            self.calendar = Calendar.of(self.mechanism, horizon, self._shape[0])
+            self.calendar = Calendar.of(self.mechanism, horizon, len(view.auction.bidders))
 
     @contextmanager
     def guard(self) -> Iterator[None]:
@@ -62,25 +58,3 @@ class MechanismHarness:
         with blame(f"In round {at:,}, the mechanism {self.label}"), self.guard():
             yield
         self.seconds += time.perf_counter() - began
-
-    def _checked(self, terms: Terms) -> Terms:
-        """A copy, which the mechanism can't change later."""
-        if not isinstance(terms, Terms):
-            raise InputError(f"expected Terms(policy, prices), not {terms!r:.60}")
-        shape, possible = self._shape, self._possible
-        policy, prices = np.array(terms.policy, np.float64), np.array(terms.prices, np.float64)
-        if policy.shape != shape[1:] or not (
-            policy.min() >= -1e-9 and abs(policy.sum(axis=1) - 1).max() < 1e-6
-        ):
-            raise InputError(
-                f"a policy must have shape {shape[1:]}, and rows that are distributions"
-            )
-        if not possible.everything and (policy[~possible.mask] > 0).any():
-            raise InputError("a policy must give probability 0 where view.seller_rewards is -inf")
-        if prices.shape not in (shape[:1], shape) or not np.isfinite(prices).all():
-            raise InputError(f"prices must be finite, and have shape {shape[:1]} or {shape}")
-        for name, value in terms.notes.items():
-            if not isinstance(value, Real | np.bool_):
-                raise InputError(f"the note {name!r} must be a number, not {value!r:.60}")
-        prices.flags.writeable = False
-        return Terms(np.maximum(policy, 0), prices, {k: float(v) for k, v in terms.notes.items()})

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from dynvcg.errors import InputError
-from dynvcg.model.market import Auction, Bools, Floats, Model
+from dynvcg.model.market import Auction, Bools, Floats, Ints, Model
 from dynvcg.model.possible import Possible
 from dynvcg.planning.known import advantages, optimise, state_shares
 
@@ -33,6 +33,7 @@ class Solution:
     utilities: Floats  # [n]
     seller_utility: float
     revenue: float
+    menu: Ints | None = None  # [S, 1, n] in an unlisted market, whose policy is [S, 1]
 
     def as_dict(self) -> dict[str, Any]:
         """Plain numbers and lists, with prices and utilities by bidder name."""

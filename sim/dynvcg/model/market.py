@@ -4,6 +4,7 @@ A *pair* is a state and an allocation, numbered `state * A + allocation`.
 """
 
 from dataclasses import dataclass, fields
+from functools import cached_property, partial
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -45,9 +46,9 @@ class Auction:
                 data = table.tobytes()
             object.__setattr__(self, "receives", np.ndarray(table.shape, table.dtype, data))
 
-    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+    def __reduce__(self) -> tuple[Any, tuple[()]]:
         """Unpickle through the constructor, so that `receives` is read-only again."""
-        return Auction, tuple(getattr(self, field.name) for field in fields(self))
+        return partial(type(self), **{f.name: getattr(self, f.name) for f in fields(self)}), ()
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -58,6 +59,10 @@ class Auction:
     def span(self) -> float:
         """The width of the value range."""
         return self.value_range[1] - self.value_range[0]
+
+    def seen_by(self, seat: int) -> "Auction":
+        """The auction as this bidder knows it. Her tables have its shape."""
+        return self
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,3 +78,12 @@ class Model:
     def alpha(self) -> float:
         """The smallest transition probability."""
         return float(self.kernel.min())
+
+    def earnings(self, visits: Ints | Floats) -> Floats:
+        """[1 + n]: the seller's total value of these visits [S, A], and then each bidder's."""
+        return np.asarray(np.einsum("isa,sa->i", self._all_rewards, visits))
+
+    @cached_property
+    def _all_rewards(self) -> Floats:
+        own = np.where(self.seller_rewards > -np.inf, self.seller_rewards, 0)
+        return np.concatenate([own[None], self.rewards])

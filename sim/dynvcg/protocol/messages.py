@@ -20,6 +20,7 @@ class Advance(Message):
     start: int
     count: int
     policy: Floats | None  # [S, A]; None means the same as before
+    moves: Floats | None = None  # [S, J, R], with a policy [S, J] in an unlisted market
 
 
 @dataclass

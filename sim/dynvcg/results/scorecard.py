@@ -10,7 +10,6 @@ import numpy as np
 
 from dynvcg.mechanisms.offline import Solution
 from dynvcg.model.market import Floats, Ints, Model
-from dynvcg.model.possible import Possible
 from dynvcg.roles.records import DELIVERY_KINDS, Learned, StepResult
 
 
@@ -23,9 +22,7 @@ class Scorecard:
         self, model: Model, benchmark: Solution, coalitions: Mapping[str, Sequence[int]]
     ) -> None:
         self.auction, self.benchmark, self.coalitions = model.auction, benchmark, coalitions
-        own = Possible(model.seller_rewards).fill_rewards(model.seller_rewards)
-        self.rewards = np.concatenate([own[None], model.rewards])  # r_0 first
-        self.visits = np.zeros(model.auction.shape, np.int64)
+        self.visits: Ints = np.zeros((), np.int64)  # takes the shape of the episodes' visits
         self.lengths: list[int] = []
         self.mixing: list[int] = []
         self.notes: list[Mapping[str, float]] = []
@@ -34,13 +31,13 @@ class Scorecard:
         self.payments: list[Floats] = []
         self.delivery_counts: dict[int, Ints] = {}  # by episode number
 
-    def add(self, progress: StepResult) -> None:
+    def add(self, progress: StepResult, model: Model) -> None:
         for episode in progress.episodes:
-            self.visits += episode.visits
-            self.lengths.append(int(episode.visits.sum()))
+            self.visits = self.visits + episode.visits
+            self.lengths.append(episode.rounds)
             self.mixing.append(episode.mixing)
             self.notes.append(episode.notes)
-            self.values.append(np.einsum("isa,sa->i", self.rewards, episode.visits))
+            self.values.append(model.earnings(episode.visits))
             self.prices.append(episode.prices)
             self.payments.append(episode.payments)
         for number, delivery_counts in progress.delivery_counts.items():

@@ -49,7 +49,7 @@ def run_tables(card: Scorecard, model: Model) -> dict[str, pd.DataFrame]:
         "estimates": _long(
             {"bidder": auction.bidders, **pairs},
             mean_bid=card.learned.mean_bids,
-            mean_value=card.rewards[1:],
+            mean_value=model.rewards,
         ),
     }
 

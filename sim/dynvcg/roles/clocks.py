@@ -23,18 +23,17 @@ class Clock:
     ) -> None:
         self.market, self.bidders = market, bidders
         self.window, self.unit, self._depth = window, unit, depth
-        self._asked: deque[tuple[Frame, Iterator[Bids]]] = deque()
+        self._asked: deque[tuple[Sequence[Frame], Iterator[Bids]]] = deque()
 
-    def paths(self, policy: Floats, start: int, stop: int) -> Iterator[Path]:
+    def paths(self, policy: Floats, moves: Floats | None, start: int, stop: int) -> Iterator[Path]:
         """The market's rounds from `start` to `stop` under this policy, a frame at a time."""
         orders: deque[Reply] = deque()
         at = start
         while at < stop or orders:
             while at < stop and len(orders) < self._depth:
                 count = min(self._frame_length(at, stop), stop - at)
-                orders.append(
-                    self.market.send([Advance(at, count, policy if at == start else None)])
-                )
+                terms = (policy, moves) if at == start else (None, None)
+                orders.append(self.market.send([Advance(at, count, *terms)]))
                 at += count
             yield from orders.popleft().get()
 
@@ -43,9 +42,9 @@ class Clock:
         replies = [link.send(messages[seats]) for link, seats in self._seats()]
         return (answer for reply in replies for answer in reply.get())
 
-    def ask(self, frame: Frame, messages: Sequence[Message]) -> Iterator[Delivery]:
-        """Send the bidders a frame. Yields the bids that are now in, for it or for earlier ones."""
-        self._asked.append((frame, self.send(messages)))
+    def ask(self, frames: Sequence[Frame], messages: Sequence[Message]) -> Iterator[Delivery]:
+        """Send each bidder her frame. Yields the bids that are now in, for it or earlier ones."""
+        self._asked.append((frames, self.send(messages)))
         return self._collect(leave=self._depth - 1)
 
     def wait(self, now: int, last: bool) -> Iterator[Delivery]:
@@ -62,9 +61,9 @@ class Clock:
 
     def _collect(self, leave: int) -> Iterator[Delivery]:
         while len(self._asked) > leave:
-            frame, answers = self._asked.popleft()
+            frames, answers = self._asked.popleft()
             for seat, bids in enumerate(answers):
-                yield seat, frame, bids
+                yield seat, frames[seat], bids
 
     def _seats(self) -> Iterator[tuple[Link, slice]]:
         """Each link, with the seats of the bidders that it leads to."""

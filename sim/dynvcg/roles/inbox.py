@@ -5,7 +5,7 @@ as 0, or not at all, at the first update after the deadline, when the seller can
 each bid is added, in round order, to the row of the update that will use it.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -84,8 +84,11 @@ class Inbox:
                 self._delivered(episode.number),
             )
 
-    def clip_reports(self, claimed: Floats) -> Floats:
-        """The tables [n, S, A] that bidders report to an offline mechanism, within the range."""
+    def clip_reports(self, tables: Sequence[Floats]) -> Floats:
+        """[n, S, A]: the tables that bidders report to an offline mechanism, within the range."""
+        claimed = np.zeros(self._shape)
+        for padded, table in zip(claimed, tables, strict=True):
+            padded[:, : table.shape[1]] = table
         reports = np.clip(claimed, *self._range)
         self._delivered(1)[:, DELIVERY_KINDS.index("clipped")] += (reports != claimed).sum((1, 2))
         return reports

@@ -1,5 +1,7 @@
 """The seller's count of visits and payments, and the messages that tell bidders theirs."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from dynvcg.jit import compiled
@@ -7,36 +9,40 @@ from dynvcg.mechanisms.base import Terms
 from dynvcg.mechanisms.calendar import PlannedEpisode
 from dynvcg.model.market import Floats, Ints
 from dynvcg.protocol.messages import Path, Receipt, Rounds
+from dynvcg.roles.menus import Menu
 from dynvcg.roles.records import EpisodeRecord, Frame
 
 
 class Ledger:
     """The visits and payments of one episode."""
 
-    def __init__(self, episode: PlannedEpisode, terms: Terms) -> None:
-        self.episode, self.terms = episode, terms
+    def __init__(self, episode: PlannedEpisode, terms: Terms, menu: Menu) -> None:
+        self.episode, self.terms, self._menu = episode, terms, menu
+        menu.offer(terms)
         self._visits = np.zeros((2, terms.policy.size), np.int64)  # by phase and pair
 
-    def charge(self, path: Path, end: int) -> tuple[Frame, list[Rounds]]:
+    def charge(self, path: Path, end: int) -> tuple[list[Frame], list[Rounds]]:
         """Count the rounds, and write each bidder's message. At round `end` it has her receipt."""
         episode, prices = self.episode, self.terms.prices
         free = min(max(episode.priced_from - path.start, 0), len(path.pairs))
         frame = Frame(episode, path.start, path.pairs, _visit(path.pairs, free, self._visits))
-        receipts: list[Receipt | None] = [None] * len(prices)
+        frames, told = self._menu.frames(frame)
+        receipts: Sequence[Receipt | None] = [None] * len(prices)
         if path.start + len(path.pairs) == end:
-            visits = self._all_visits()
-            receipts = [Receipt(visits, paid) for paid in self._payments().tolist()]
+            visits = self._menu.receipts(self._all_visits())
+            receipts = list(map(Receipt, visits, self._payments().tolist()))
         own_prices = prices.tolist() if prices.ndim == 1 else prices
-        return frame, [
-            Rounds(episode.number, path.start, path.pairs, price, episode.priced_from, receipt)
-            for price, receipt in zip(own_prices, receipts, strict=True)
+        return frames, [
+            Rounds(episode.number, path.start, pairs, price, episode.priced_from, receipt)
+            for pairs, price, receipt in zip(told, own_prices, receipts, strict=True)
         ]
 
     def record(self) -> EpisodeRecord:
         (mixing, priced), payments = self._visits.sum(axis=1).tolist(), self._payments()
         number, terms = self.episode.number, self.terms
         prices = terms.prices if terms.prices.ndim == 1 else payments / max(priced, 1)
-        return EpisodeRecord(number, mixing, self._all_visits(), prices, payments, terms.notes)
+        visits = self._menu.tally(self._all_visits())
+        return EpisodeRecord(number, mixing + priced, mixing, visits, prices, payments, terms.notes)
 
     def _all_visits(self) -> Ints:
         visits: Ints = self._visits[0] + self._visits[1]

@@ -7,11 +7,16 @@ from dynvcg.protocol.messages import Advance, Path
 
 class Market:
     def __init__(self, kernel: Floats, key: int) -> None:
-        self._moves = Rows.of(kernel.reshape(-1, len(kernel)))
+        self._kernel: Floats | None = kernel
         self._key = key
         self._state = 0
 
     def handle(self, order: Advance) -> Path:
+        if (kernel := self._kernel) is not None and order.policy is not None:
+            if order.moves is None:
+                self._kernel = None  # in a listed market the rows never change
+            rows = kernel if order.moves is None else order.moves @ kernel
+            self._moves = Rows.of(rows.reshape(-1, len(kernel)))
         if order.policy is not None:
             self._policy = Rows.of(order.policy)
         pairs, self._state = walk(

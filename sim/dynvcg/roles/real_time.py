@@ -39,14 +39,14 @@ class WallClock(Clock):
         self._origin: float | None = None
         self._ticked = 0.0
 
-    def ask(self, frame: Frame, messages: Sequence[Message]) -> Iterator[Delivery]:
+    def ask(self, frames: Sequence[Frame], messages: Sequence[Message]) -> Iterator[Delivery]:
         self._origin = self._origin or time.monotonic()
-        yield from self._answered(frame.start)
+        yield from self._answered(frames[0].start)
         for seat, (link, queue) in enumerate(zip(self.bidders, self._queues, strict=True)):
             if len(queue) < self.QUEUE:
-                queue.append(_Unanswered(frame, link.send(messages[seat : seat + 1])))
+                queue.append(_Unanswered(frames[seat], link.send(messages[seat : seat + 1])))
             else:
-                yield _no_bids(seat, frame)
+                yield _no_bids(seat, frames[seat])
 
     def wait(self, now: int, last: bool) -> Iterator[Delivery]:
         began = time.monotonic()

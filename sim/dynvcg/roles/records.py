@@ -27,8 +27,9 @@ Trace: TypeAlias = list[dict[str, Any]]  # one bidder's recorded columns, a bloc
 @dataclass(frozen=True, eq=False)
 class EpisodeRecord:
     number: int
+    rounds: int
     mixing: int  # rounds
-    visits: Ints  # [S, A]
+    visits: Ints  # [S, A], or [n, S, B] in an unlisted market
     prices: Floats  # [n]: of an average round in the stationary phase
     payments: Floats  # [n]: in all
     notes: Mapping[str, float]
@@ -38,8 +39,8 @@ class EpisodeRecord:
 class Learned:
     """The seller's policy and estimates when the run ends."""
 
-    policy: Floats  # [S, A], of the last episode
-    mean_bids: Floats  # [n, S, A]; NaN where none has counted
+    policy: Floats  # of the last episode: [S, A], or each bundle's probability [n, S, B]
+    mean_bids: Floats  # [n, S, A or B]; NaN where none has counted
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,9 +12,9 @@ from dynvcg.protocol.messages import Open, ReportRequest
 from dynvcg.roles.clocks import Clock
 from dynvcg.roles.inbox import Inbox
 from dynvcg.roles.ledger import Ledger
+from dynvcg.roles.menus import menu_for
 from dynvcg.roles.records import EpisodeRecord, Learned
 from dynvcg.roles.saving import load_role, save_role
-from dynvcg.roles.transitions import Transitions
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +38,7 @@ class Seller:
         auction, updates = setup.view.auction, self.harness.calendar.stops
         squares = self.harness.mechanism.needs_bid_squares
         self.inbox = Inbox(auction, updates, setup.deadline, setup.missing_is_zero, squares)
-        self._transitions = Transitions(*auction.shape)
+        self._menu = menu_for(auction)
 
     def step(self, clock: Clock, until: int) -> EpisodeRecord | None:
         """Play to the episode's end and return its record, or stop earlier at round `until`.
@@ -52,13 +52,13 @@ class Seller:
         ledger, start, self.round = self._ledger, self.round, min(until, end)
 
         # 1. State, and 2. allocation: in each state, the market draws one from her policy.
-        for path in clock.paths(ledger.terms.policy, start, self.round):
+        for path in clock.paths(ledger.terms.policy, self._menu.moves, start, self.round):
             # 3. Price: each bidder is told the rounds, and what she pays for them.
-            frame, bills = ledger.charge(path, end)
+            frames, bills = ledger.charge(path, end)
             # 4. Bid: each bidder reports her values. Her bids count once they have arrived.
-            self.inbox.add(clock.ask(frame, bills))
+            self.inbox.add(clock.ask(frames, bills))
             # 5. Transition: the seller counts which state followed each allocation.
-            self._transitions.add(path)
+            self._menu.count(path)
 
         self.inbox.add(clock.wait(self.round, last=self.round == self.setup.horizon))
         return self._end_episode() if self.round == end else None
@@ -69,24 +69,27 @@ class Seller:
         list(clock.send([Open()] * len(auction.bidders)))
         if self.setup.kernel is not None:
             answers = clock.send([ReportRequest()] * len(auction.bidders))
-            reports = self.inbox.clip_reports(np.array([answer.table for answer in answers]))
+            reports = self.inbox.clip_reports([answer.table for answer in answers])
             disclosure = Disclosure(self.setup.kernel.copy(), reports)
-        self._ledger = Ledger(self.episode, self.harness.first_terms(disclosure))
+        self._ledger = Ledger(self.episode, self.harness.first_terms(disclosure), self._menu)
 
     def _end_episode(self) -> EpisodeRecord:
         """Give the mechanism all evidence so far, and take the next episode's terms from it."""
         record = self._ledger.record()
         self.inbox.end_episode()
         if self.round < self.setup.horizon:
-            transitions, bids = self._transitions.counts(), self.inbox.totals()
-            terms = self.harness.update(Evidence(record.number, self.round, transitions, *bids))
+            transitions, unlisted = self._menu.evidence()
+            bids = self.inbox.totals()
+            evidence = Evidence(record.number, self.round, transitions, *bids, unlisted=unlisted)
+            terms = self.harness.update(evidence)
             self.episode = self.harness.calendar.episode(record.number + 1)
-            self._ledger = Ledger(self.episode, terms)
+            self._ledger = Ledger(self.episode, terms, self._menu)
         return record
 
     def learned(self) -> Learned:
         counts, sums, *_ = self.inbox.totals()
-        return Learned(self._ledger.terms.policy, sums / np.where(counts > 0, counts, np.nan))
+        policy = self._menu.tally(self._ledger.terms.policy)
+        return Learned(policy, sums / np.where(counts > 0, counts, np.nan))
 
     def __str__(self) -> str:
         return f"the mechanism {self.harness.label}"

@@ -1,6 +1,7 @@
 """Checks that a scenario must pass before a run. `solve` does not need them."""
 
 from dynvcg.errors import InputError
+from dynvcg.model.items import ItemModel
 from dynvcg.model.market import Model
 from dynvcg.model.possible import Possible
 from dynvcg.scenario.scenario import Scenario
@@ -13,6 +14,15 @@ def check_runnable(scenario: Scenario) -> None:
         check_range(scenario.model)
     except InputError as error:
         raise InputError(f"{scenario.source}: {error}") from None
+
+
+def check_listed(scenario: Scenario) -> None:
+    """Refuse an unlisted market, for a mechanism that needs a table over all allocations."""
+    if isinstance(scenario.model, ItemModel):
+        raise InputError(
+            f"{scenario.source}: the market has too many allocations to list, and "
+            f'{scenario.mechanism.name} needs them all. Choose mechanism = "fast-vcg"'
+        )
 
 
 def check_learnable(scenario: Scenario) -> None:
