@@ -1,5 +1,7 @@
 """Limits on the size of inputs. A larger input is refused before it fills the memory."""
 
+import math
+
 from dynvcg.errors import InputError
 
 MAX_FILE_BYTES = 512 * 2**20
@@ -8,8 +10,10 @@ MAX_DEPTH = 32  # of tables and lists inside each other
 MAX_STATES = 5_000
 MAX_ACTIONS = 20_000
 MAX_BIDDERS = 10_000
-MAX_ITEMS = 200
-MAX_UNITS = 1_000  # of one item
+MAX_ITEMS = 1_000
+MAX_UNITS = 10_000  # of one item
+MAX_BUNDLES = 20_000  # that one bidder would take
+MAX_RULES = 1_024  # matrices of transitions in an unlisted market
 MAX_ENTRIES = 30_000_000  # of the kernel and the reward tables together: 240 MB a copy
 MAX_ROUNDS = 10**15
 MAX_DELAY = 10**9  # rounds
@@ -25,4 +29,14 @@ def check_size(states: int, actions: int, bidders: int) -> None:
             f"{bidders:,} bidders make tables of {entries:,} entries ({entries * 8e-9:,.1f} GB "
             f"a copy). The limits are {MAX_ENTRIES:,} entries, {MAX_STATES:,} states and "
             f"{MAX_ACTIONS:,} actions: merge states, or offer fewer allocations"
+        )
+
+
+def check_rules(states: int, rules: int) -> None:
+    """Refuse an unlisted market with too many rules. The seller counts each pair in each state."""
+    if rules > (most := min(MAX_RULES, math.isqrt(MAX_ENTRIES // states))):
+        raise InputError(
+            f"market.transitions: there are {rules:,} matrices, and a market of {states:,} states "
+            f"with too many allocations to list can have {most:,}. Write one for `unsold` and one "
+            "for `sold`, and use `sold_to` for whole groups, not for single bidders"
         )

@@ -95,20 +95,6 @@ def test_transitions_follow_what_was_sold():
 
 
 @pytest.mark.parametrize(
-    ("items", "count", "message"),
-    [
-        (list("stuvwxyz"), 4, "390,625 allocations.*`demand`"),
-        ([f"item{i}" for i in range(200)], 50, "at least"),
-        ({"x": 1000}, 150, "at least"),
-    ],
-    ids=["exact", "items", "units"],
-)
-def test_too_many_allocations(items, count, message):
-    with pytest.raises(InputError, match=message):
-        market(items, {"values": dict.fromkeys(items, 1), "count": count})
-
-
-@pytest.mark.parametrize(
     ("bidder", "transitions", "message"),
     [
         ({"values": {"permt": 1}}, EVEN, "bidders.a.values: unknown item.*did you mean 'permit'"),

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from dynvcg.errors import InputError
+from dynvcg.model.items import ItemModel
 from dynvcg.model.market import Auction, RelativeNoise
 from dynvcg.plugins.base import Choice
 from dynvcg.protocol.network import Network
@@ -27,8 +28,10 @@ _MAY_NAME_FILES = ("mechanism", "strategy", "members", *_STUDIES)
 
 
 def dumps(scenario: Scenario) -> str:
-    """TOML with the market as tables. It loads to the same numbers, bit for bit."""
+    """TOML that loads to the same numbers, bit for bit. A listed market is written as tables."""
     model, auction = scenario.model, scenario.model.auction
+    if isinstance(model, ItemModel):
+        return dumps_as_written(scenario)
     seats = zip(auction.bidders, scenario.seats, model.rewards, strict=True)
     market = {"states": auction.states, "actions": auction.actions, "receives": _receives(auction)}
     tables = {

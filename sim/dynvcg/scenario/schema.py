@@ -1,6 +1,7 @@
 """The keys of a scenario file. Tables of numbers are checked later, against the market's names."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
@@ -64,9 +65,7 @@ def _labels(prefix: str, most: int) -> BeforeValidator:
 def _units(value: object) -> object:
     """A name or a list of names stands for one unit of each."""
     names = [value] if isinstance(value, str) else value
-    if isinstance(names, list) and len(names) <= limits.MAX_UNITS:
-        return {_name(name): names.count(name) for name in names}
-    return value
+    return dict(Counter(map(_name, names))) if isinstance(names, list) else value
 
 
 def _choice(value: object) -> Choice:

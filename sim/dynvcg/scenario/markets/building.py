@@ -53,9 +53,11 @@ def _with_range(model: Model, low: float, high: float) -> Model:
             f"value_range: [{low:g}, {high:g}] must rise and contain 0, "
             "the value of losing and of a missed bid"
         )
+    model = replace(model, auction=replace(model.auction, value_range=(low, high)))
+    if low <= model.rewards.min() and model.rewards.max() <= high:
+        return model
     clipped = model.rewards.clip(low, high)
     rounding = np.abs(clipped - model.rewards) <= 1e-11 * (high - low)  # as in 0.1 + 0.2
-    auction = replace(model.auction, value_range=(low, high))
-    model = replace(model, auction=auction, rewards=np.where(rounding, clipped, model.rewards))
+    model = replace(model, rewards=np.where(rounding, clipped, model.rewards))
     check_range(model)
     return model
