@@ -15,7 +15,7 @@ def scenarios() -> None:
     from dynvcg.scenario.loading import bundled, load
 
     for name, path in bundled().items():
-        echo(f"{name:<10}{load(path).document['description']}")
+        echo(f"{name:<16}{load(path).document['description']}")
 
 
 def new(
