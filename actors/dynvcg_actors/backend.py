@@ -1,4 +1,4 @@
-"""The Ray backend: an actor for the seller, one for the market, and one for each bidder."""
+"""The Ray backend: an actor for the seller, one for the market, and others for the bidders."""
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, ExitStack
@@ -11,20 +11,24 @@ from dynvcg.engine.options import Options
 from dynvcg.engine.wiring import Roles
 from dynvcg.roles.records import StepResult, Trace
 from dynvcg_actors.actors import BidderActor, MarketActor, SellerActor
-from dynvcg_actors.cluster import place_actors
+from dynvcg_actors.cluster import live_nodes, place_actors
 from dynvcg_actors.links import ACTOR_TIMEOUT, Host, fetch
+from dynvcg_actors.packing import OTHER_ACTORS, bidders_per_actor
 from dynvcg_actors.session import connect
 
 
 class RayBackend:
     def __init__(self, roles: Roles, options: Options) -> None:
         names, makers = list(roles.bidders), list(roles.bidders.values())
-        size, everyone = options.bidders_per_actor, range(len(names))
+        size, everyone = bidders_per_actor(len(names), options, live_nodes()), range(len(names))
         groups = [everyone[first : first + size] for first in everyone[::size]]
         self._hosts: list[Host] = []  # the seller, the market, and then the bidders
         with ExitStack() as self._stack:
             advice = "let bidders share actors, with --bidders-per-actor"
-            self._placement = self._stack.enter_context(place_actors(2 + len(groups), advice))
+            if options.realtime:
+                advice = "real time needs an actor for each bidder, so use fewer bidders"
+            actors = OTHER_ACTORS + len(groups)
+            self._placement = self._stack.enter_context(place_actors(actors, advice))
             seller = self._spawn(SellerActor, "the seller")
             market = self._spawn(MarketActor, "the market")
             bidders = []
@@ -58,7 +62,7 @@ class RayBackend:
         return [role for roles in saved for role in roles]
 
     def take_traces(self) -> list[Trace]:
-        hosts = self._hosts[2:]
+        hosts = self._hosts[OTHER_ACTORS:]
         taken = _gather([host.actor.take_traces.remote() for host in hosts], hosts)
         return [trace for traces in taken for trace in traces]
 

@@ -43,7 +43,7 @@ def run(
     backend: str = Options.backend,
     window: int | None = None,
     address: str | None = None,
-    bidders_per_actor: int = Options.bidders_per_actor,
+    bidders_per_actor: int | None = None,
     checkpoint_every: float = Options.checkpoint_every,
     trace: range = Options.trace,
     realtime: float | None = None,

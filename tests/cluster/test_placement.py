@@ -8,8 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import dynvcg
+from dynvcg.engine.options import Options
 from dynvcg_actors import cluster
 from dynvcg_actors.cluster import ACTOR_BYTES, Node, Placement, spread
+from dynvcg_actors.packing import bidders_per_actor
 from helpers import two_bidders
 
 
@@ -32,6 +34,23 @@ def test_actors_go_by_cpus():
     assert Counter(spread(20, [small, large])) == {small: 4, large: 16}
 
 
+@pytest.mark.parametrize(
+    ("bidders", "options", "nodes", "expected"),
+    [
+        (23, {}, [node("laptop", cpus=2)], 1),
+        (200, {}, [node("laptop", cpus=2)], 100),
+        (200, {}, [node(number, cpus=8) for number in range(5)], 1),
+        (23, {}, [node("little memory", cpus=64, capacity=10)], 8),
+        (3, {}, [], 1),
+        (200, {"bidders_per_actor": 7}, [node("laptop", cpus=2)], 7),
+        (200, {"realtime": 10}, [node("laptop", cpus=2)], 1),
+    ],
+)
+def test_only_a_crowd_shares_actors_unasked(bidders, options, nodes, expected, caplog):
+    assert bidders_per_actor(bidders, Options(**options), nodes) == expected
+    assert len(caplog.messages) == (expected > 1 and not options)
+
+
 def test_too_many_actors_for_this_machine(ray_session, tmp_path):
     capacity = cluster.live_nodes()[0].capacity
     if capacity > 5000:
@@ -40,7 +59,7 @@ def test_too_many_actors_for_this_machine(ray_session, tmp_path):
     del scenario["market"]["receives"]
     scenario["bidders"] = [{**scenario["bidders"][0], "name": f"b{i}"} for i in range(capacity)]
     with pytest.raises(dynvcg.InputError, match=r"this machine has enough .* --bidders-per-actor"):
-        dynvcg.run(scenario, out=tmp_path / "out")
+        dynvcg.run(scenario, bidders_per_actor=1, out=tmp_path / "out")
     assert not (tmp_path / "out").exists()
 
 

@@ -14,8 +14,11 @@ from dynvcg.engine.run import Run
 from dynvcg.engine.setup import Setup
 from dynvcg.errors import DynvcgError
 from dynvcg.mechanisms.base import Disclosure, Evidence, Mechanism, Phases, SellerView, Terms
-from dynvcg.model.market import Floats
+from dynvcg.model.items import ItemAuction
+from dynvcg.model.market import Auction, Floats
+from dynvcg.model.moves import Blend
 from dynvcg.model.possible import Possible
+from dynvcg.model.random_allocations import random_menu
 from dynvcg.plugins.base import Choice
 from dynvcg.scenario.checks import check_runnable
 from dynvcg.scenario.scenario import Scenario, Seat
@@ -32,18 +35,22 @@ class RandomTerms(Mechanism):
     """Short episodes with random terms, so that a strategy meets every state and allocation."""
 
     needs_every_transition = False
+    needs_listed_market = False
 
     def prepare(self, view: SellerView) -> None:
-        self._view, self._possible = view, Possible(view.seller_rewards)
+        self._view = view
 
     def phases(self, episode: int, start: int) -> Phases:
         return Phases(10, _EPISODE - 10)
 
     def first_terms(self, disclosure: Disclosure | None) -> Terms:
         auction, rng = self._view.auction, self._view.rng
-        policy = rng.dirichlet(np.ones(len(auction.actions)), len(auction.states))
+        states, choices = auction.shape
+        policy = rng.dirichlet(np.ones(choices), states)
         prices = rng.random(len(auction.bidders)) * auction.span / 4
-        return Terms(self._possible.restrict(policy), prices)
+        if isinstance(auction, ItemAuction):
+            return Terms(policy, prices, menu=random_menu(auction.items, rng, states, choices))
+        return Terms(Possible(self._view.seller_rewards).restrict(policy), prices)
 
     def update(self, evidence: Evidence) -> Terms:
         return self.first_terms(None)
@@ -73,9 +80,7 @@ def check_strategy(choice: Choice, scenario: Scenario) -> Check:
 
 
 def _three_seats(scenario: Scenario, choice: Choice) -> Scenario:
-    model, auction = scenario.model, scenario.model.auction
-    receives = None if auction.receives is None else auction.receives[:3]
-    auction = replace(auction, bidders=auction.bidders[:3], receives=receives)
+    model, auction = scenario.model, _three_bidders(scenario.model.auction)
     seats = tuple(
         Seat(choice, noise, coalition="all") for noise in ("uniform", "bernoulli", "none")
     )
@@ -87,6 +92,17 @@ def _three_seats(scenario: Scenario, choice: Choice) -> Scenario:
         rounds=_ROUNDS,
         deadline=None,
     )
+
+
+def _three_bidders(auction: Auction) -> Auction:
+    if not isinstance(auction, ItemAuction):
+        receives = None if auction.receives is None else auction.receives[:3]
+        return replace(auction, bidders=auction.bidders[:3], receives=receives)
+    items, moves = auction.items, auction.items.moves
+    if isinstance(moves, Blend):
+        moves = replace(moves, rule_of=moves.rule_of[:3])
+    items = replace(items, wanted=items.wanted[:3], moves=moves)
+    return replace(auction, bidders=auction.bidders[:3], items=items)
 
 
 def _bids(

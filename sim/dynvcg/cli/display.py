@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from dynvcg.cli.terminal import show_frame, show_table, show_text
+from dynvcg.model.items import ItemAuction
+from dynvcg.reports.crowds import MOST_ROWS, largest_and_rest
 
 if TYPE_CHECKING:
     from dynvcg.mechanisms.offline import Solution
     from dynvcg.results.result import Result
+
+_STATE_COLUMNS = 4
 
 
 def show_solution(solution: Solution) -> None:
@@ -18,15 +22,28 @@ def show_solution(solution: Solution) -> None:
         ["offline VCG", "average per round"],
         [*totals, ("seller's utility", solution.seller_utility)],
     )
-    show_table(
-        ["bidder", "price", "utility"],
-        zip(auction.bidders, solution.prices, solution.utilities, strict=True),
-    )
-    chosen = [auction.actions[action] for action in solution.policy.argmax(axis=1)]
-    show_table(
-        ["state", "allocation", "share of rounds"],
-        zip(auction.states, chosen, solution.occupancy.sum(axis=1), strict=True),
-    )
+    bidders: dict[str, Any] = {
+        "bidder": auction.bidders,
+        "price": solution.prices,
+        "utility": solution.utilities,
+    }
+    states: dict[str, Any] = {"state": auction.states}
+    if isinstance(auction, ItemAuction):
+        assert solution.menu is not None
+        units = auction.items.units(solution.menu[:, 0]).sum(axis=2)
+        for state, column in zip(auction.states[:_STATE_COLUMNS], units, strict=False):
+            bidders[f"units in {state}"] = column.tolist()
+        states["units sold"] = units.sum(axis=1).tolist()
+        states["unsold"] = (auction.items.supply.sum() - units.sum(axis=1)).tolist()
+        states["winners"] = (units > 0).sum(axis=1).tolist()
+    else:
+        states["allocation"] = [auction.actions[a] for a in solution.policy.argmax(axis=1)]
+    states["share of rounds"] = solution.occupancy.sum(axis=1)
+    rows = list(zip(*bidders.values(), strict=True))
+    show_table(list(bidders), largest_and_rest(rows, abs(solution.prices + solution.utilities)))
+    show_table(list(states), zip(*states.values(), strict=True))
+    if len(rows) > MOST_ROWS or isinstance(auction, ItemAuction):
+        show_text("--json gives every bidder's figures, and the allocation in every state.")
     if solution.utilities.min(initial=0) < -1e-9 * max(abs(solution.welfare), 1):
         show_text(
             "A truthful bidder loses money here. VCG prevents that only if no value is negative."
@@ -63,3 +80,5 @@ def _show_run(result: Result) -> None:
     )
     for table in summary_tables(summary):
         show_frame(table.frame)
+        if table.caption:
+            show_text(table.caption + "\n")

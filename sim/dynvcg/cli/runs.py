@@ -45,8 +45,9 @@ def run(
     window: Window = None,
     address: Address = None,
     bidders_per_actor: Annotated[
-        int, Option(help="Bidders in each Ray actor. More saves memory.")
-    ] = Options.bidders_per_actor,
+        int | None,
+        Option(help="Bidders in each Ray actor.", show_default="1, or more in a crowd"),
+    ] = None,
     checkpoint_every: Annotated[float, Option(metavar="SECONDS")] = Options.checkpoint_every,
     trace: Trace = None,
     realtime: Annotated[

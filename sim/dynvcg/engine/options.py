@@ -15,7 +15,7 @@ class Options:
     backend: str = "ray"
     window: int | None = None  # rounds a frame; None lets the backend choose
     address: str | None = None  # of a Ray cluster
-    bidders_per_actor: int = 1
+    bidders_per_actor: int | None = None  # None lets the backend choose
     checkpoint_every: float = 10.0  # seconds, at least
     trace: range = range(0)  # the rounds to record
     realtime: float | None = None  # rounds a second, by the wall clock
@@ -30,7 +30,7 @@ class Options:
             )
         if self.address and self.backend != "ray":
             raise InputError("an address needs the ray backend")
-        if not _whole(self.bidders_per_actor):
+        if self.bidders_per_actor is not None and not _whole(self.bidders_per_actor):
             raise InputError(f"bidders per actor must be 1 or more, not {self.bidders_per_actor}")
         if not self.checkpoint_every >= 0:
             raise InputError("the time between checkpoints must be 0 seconds or more")
@@ -42,7 +42,7 @@ class Options:
     def _check_realtime(self, rate: float) -> None:
         if not 0 < rate <= MAX_RATE:
             raise InputError(f"real time takes above 0 and up to {MAX_RATE:,.0f} rounds a second")
-        if self.backend != "ray" or self.bidders_per_actor != 1:
+        if self.backend != "ray" or self.bidders_per_actor not in (None, 1):
             raise InputError("real time needs the ray backend, with an actor for each bidder")
         if self.trace:
             raise InputError("a real-time run logs its arrivals; trace its replay instead")

@@ -1,6 +1,6 @@
 """The page of one run."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,17 +8,23 @@ import pandas as pd
 
 from dynvcg.model.market import Floats, Ints
 from dynvcg.reports.charts import Chart, HeatMap, Lines, Series, Shares
+from dynvcg.reports.crowds import MOST_ROWS, largest_and_rest
 from dynvcg.reports.page import Contents, Page, Table
+from dynvcg.reports.units import unit_charts
 from dynvcg.wording import counted
 
 REGRETS = {"welfare": "Welfare regret", "seller": "Seller's regret", "bidders": "Bidders' regret"}
 _POINTS = 250  # on a line
 _CELLS = 12  # along a side of the policy's heat map
 _LINES = 6  # bidders that get a line of their own
+_CROWD = (
+    "Named are the bidders who are not truthful, and then those who receive the most value. "
+    "summary.json and the bidders table have them all."
+)
 
 
 def run_page(result: Contents) -> Page:
-    summary, tables = result.summary, result.tables
+    summary, policy = result.summary, result.tables["policy"]
     sizes = (
         counted(summary["rounds"], "round"),
         counted(summary["episodes"], "episode"),
@@ -27,7 +33,7 @@ def run_page(result: Contents) -> Page:
     charts = [
         _regret(result),
         *_bidders(result),
-        _policy(tables["policy"]),
+        *(unit_charts(policy) if "item" in policy else [_policy(policy)]),
         *_confidence(result),
         *_bids(summary),
     ]
@@ -56,17 +62,22 @@ def summary_tables(summary: dict[str, Any]) -> Iterator[Table]:
     }
     yield Table("Totals", pd.DataFrame(overall))
     sides = summary["payments"], offline["payments"], summary["utilities"], offline["utilities"]
-    rows = [
+    rows: list[Sequence[Any]] = [
         [name, strategy, *(side[name] for side in sides)]
         for name, strategy in summary["strategies"].items()
     ]
+    truthful = set(summary.get("truthful", ()))
+    untruthful = [name not in truthful for name in summary["strategies"]]
+    caption = _CROWD * (len(rows) > MOST_ROWS)
+    rows = largest_and_rest(rows, untruthful, _received(summary))
     for name, joint in summary["coalitions"].items():
         rows.append([name, "(coalition)", None, None, joint["utility"], joint["offline_utility"]])
     headers = ["bidder", "strategy", "payment", "offline payment", "utility", "offline utility"]
-    yield Table("Bidders", pd.DataFrame(rows, columns=headers))
+    yield Table("Bidders", pd.DataFrame(rows, columns=headers), caption)
     bids = _bid_counts(summary)
     if bids.drop(columns="on time").any(axis=None):
-        yield Table("Number of bids", bids.reset_index(names="bidder"))
+        rows = largest_and_rest(list(bids.itertuples()), -bids["on time"], bids["clipped"])
+        yield Table("Number of bids", pd.DataFrame(rows, columns=["bidder", *bids]))
 
 
 def regret_chart(name: str, title: str, caption: str, series: list[Series]) -> Chart:
@@ -110,10 +121,7 @@ def _bidders(result: Contents) -> Iterator[Chart]:
     """Prices and utilities over time for a few bidders. If there are more, every average too."""
     summary, ends = result.summary, result.tables["episodes"]["end"].to_numpy(float)
     names, offline, shown = list(summary["utilities"]), summary["offline"], _spread_out(len(ends))
-    received = sum(
-        abs(_values(s["utilities"]) + _values(s["payments"])) for s in (summary, offline)
-    )
-    seats = sorted(np.argsort(np.negative(received), kind="stable")[:_LINES].tolist())
+    seats = sorted(np.argsort(-_received(summary), kind="stable")[:_LINES].tolist())
     few = f" These {_LINES} of {len(names):,} bidders receive the most value, here and offline."
     for name, column, key, y_label, caption in (
         ("prices", "price", "payments", "price", "The price per round in each episode."),
@@ -138,7 +146,7 @@ def _bidders(result: Contents) -> Iterator[Chart]:
             yield Lines(
                 name=f"all-{key}",
                 title=f"Every bidder's {noun}",
-                caption="The whole run's average. The table below has the names.",
+                caption="The whole run's average.",
                 x_label=f"bidders, from the highest offline {noun} to the lowest",
                 y_label=f"{noun} per round",
                 series=[
@@ -219,6 +227,13 @@ def _bids(summary: dict[str, Any]) -> Iterator[Chart]:
 def _bid_counts(summary: dict[str, Any]) -> pd.DataFrame:
     counts = pd.DataFrame.from_dict(summary["bids"], orient="index")
     return counts.rename(columns={"on_time": "on time"})
+
+
+def _received(summary: dict[str, Any]) -> Floats:
+    """[n]: the size of each bidder's value, in this run and under offline VCG together."""
+    sides = summary, summary["offline"]
+    here, there = (abs(_values(s["utilities"]) + _values(s["payments"])) for s in sides)
+    return here + there
 
 
 def _values(by_name: dict[str, float]) -> Floats:

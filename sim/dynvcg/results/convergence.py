@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from dynvcg.model.market import Floats
+from dynvcg.results.policies import found_the_best
 from dynvcg.wording import counted, number, power_of_ten
 
 CLOSE = 0.05  # a gap to offline VCG is small up to this share of the gains from trade, or ε
@@ -44,8 +45,7 @@ def convergence(
     gap = max(gaps[worst], abs(recent).max() * _should_reach_vcg(summary))
     needed = 10.0 ** min(np.ceil(np.log10(rounds) + 3 * np.log10(gap / limit)), 99)
     advice = f"Raise `rounds` to about {power_of_ten(needed)}"
-    learned = (policy["learned"] * policy["as_good"]).groupby(policy["state"]).sum().min() > 0.5
-    if declared["epsilon"] and learned and recent[0] > limit:
+    if declared["epsilon"] and found_the_best(policy) and recent[0] > limit:
         advice = (
             "The seller has found the best policy. The remaining gap is the cost of exploring, "
             "so more rounds won't help. Lower `mechanism.epsilon`, rule out very bad allocations "

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from dynvcg.results.convergence import convergence, start_of_last_tenth
+from dynvcg.results.policies import policy_findings
 from dynvcg.wording import counted, listed, number, percent
 
 Summary = dict[str, Any]
@@ -46,22 +47,8 @@ def _welfare(summary: Summary, tables: Tables) -> Iterator[str]:
 
 
 def _policy(summary: Summary, tables: Tables) -> Iterator[str]:
-    policy = tables["policy"]
-    if summary["episodes"] == 1 and not summary["declared"]["offline"]:
-        return
-    favoured = policy.loc[policy.groupby("state", sort=False)["learned"].idxmax()]
-    text = "The seller's last policy favours"
-    if worse := favoured["state"][~favoured["as_good"]].tolist():
-        where = f"{len(worse):,} of {counted(len(favoured), 'state')}"
-        yield f"{text} a worse allocation than offline VCG's in {where}: {listed(worse)}."
-    else:
-        tied = "" if favoured["optimal"].all() else ", or one that is as good,"
-        yield f"{text} offline VCG's allocation{tied} in every state."
-    if (policy["as_good"] & (policy["optimal"] == 0) & (policy["visits"] > 0)).any():
-        yield (
-            "Several policies are optimal in this market. They give the same welfare and "
-            "utilities, but their payments can differ from offline VCG's."
-        )
+    if summary["episodes"] > 1 or summary["declared"]["offline"]:
+        yield from policy_findings(tables["policy"])
 
 
 def _money(summary: Summary) -> Iterator[str]:
@@ -93,7 +80,7 @@ def _losses(summary: Summary, tables: Tables) -> Iterator[str]:
     explained: set[str] = set()
     for name in losers[:_NAMED]:
         seat = list(utilities).index(name)
-        causes = list(_causes(summary, tables, name, seat))
+        causes = list(_causes(summary, tables, name))
         why = (
             " ".join(cause for cause in causes if cause not in explained)
             or "The cause is as above."
@@ -107,10 +94,10 @@ def _losses(summary: Summary, tables: Tables) -> Iterator[str]:
         )
 
 
-def _causes(summary: Summary, tables: Tables, name: str, seat: int) -> Iterator[str]:
+def _causes(summary: Summary, tables: Tables, name: str) -> Iterator[str]:
     """Why a truthful bidder lost money, which offline VCG rules out for nonnegative values."""
-    values = tables["estimates"]["mean_value"].to_numpy()
-    worst = values.reshape(len(summary["utilities"]), -1)[seat].min()
+    estimates = tables["estimates"]
+    worst = estimates["mean_value"][estimates["bidder"] == name].min()
     if worst < 0:
         yield (
             f"Some allocations harm her (values down to {number(worst)}), and VCG protects only "

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from dynvcg.model.items import ItemAuction
 from dynvcg.model.market import Auction
 from dynvcg.results.folder import ARRIVALS, Folder
 
@@ -21,6 +22,10 @@ def trace_table(auction: Auction, traces: Sequence[Blocks]) -> pd.DataFrame:
         for seat, trace in enumerate(traces)
         for block in trace
     ]
+    if isinstance(auction, ItemAuction):  # each bidder has numbered her own bundles
+        for block in blocks:
+            block["allocation"] = auction.items.wanted[block["bidder"], block["allocation"]]
+        auction = Auction(auction.states, auction.items.bundle_names, auction.bidders)
     table = _joined(auction, blocks)[_TRACE_COLUMNS].sort_values("round", kind="stable")
     table["arrival"] = table["arrival"].astype("Int64").mask(table["arrival"] < 0)
     return table

@@ -121,7 +121,10 @@ class RunResult(Result):
 
     @property
     def policy(self) -> pd.DataFrame:
-        """The last policy beside the optimal one, by state and allocation."""
+        """The last policy beside the optimal one, by state and allocation.
+
+        In an unlisted market it gives units, by state, bidder and item.
+        """
         return self.tables["policy"]
 
     @property

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from dynvcg.mechanisms.offline import optimal_allocations
+from dynvcg.model.items import ItemModel
 from dynvcg.model.market import Model
 from dynvcg.results.scorecard import Scorecard
 from dynvcg.roles.records import DELIVERY_KINDS
@@ -27,7 +28,6 @@ def run_tables(card: Scorecard, model: Model) -> dict[str, pd.DataFrame]:
     }
     notes = pd.DataFrame(card.notes, dtype=float).drop(columns=list(episodes), errors="ignore")
     delivery_counts = np.array([card.delivery_counts[number] for number in numbers.tolist()])
-    pairs = {"state": auction.states, "allocation": auction.actions}
     return {
         "episodes": pd.DataFrame(episodes).join(notes),
         "bidders": _long(
@@ -39,6 +39,14 @@ def run_tables(card: Scorecard, model: Model) -> dict[str, pd.DataFrame]:
             utility_so_far=running["utilities"],
             **{kind: delivery_counts[..., index] for index, kind in enumerate(DELIVERY_KINDS)},
         ),
+        **(_by_bundle(card, model) if isinstance(model, ItemModel) else _by_pair(card, model)),
+    }
+
+
+def _by_pair(card: Scorecard, model: Model) -> dict[str, pd.DataFrame]:
+    auction = card.auction
+    pairs = {"state": auction.states, "allocation": auction.actions}
+    return {
         "policy": _long(
             pairs,
             learned=card.learned.policy,
@@ -51,6 +59,39 @@ def run_tables(card: Scorecard, model: Model) -> dict[str, pd.DataFrame]:
             mean_bid=card.learned.mean_bids,
             mean_value=model.rewards,
         ),
+    }
+
+
+def _by_bundle(card: Scorecard, model: ItemModel) -> dict[str, pd.DataFrame]:
+    """Rows only for what a bidder received, or would under the last policy or offline VCG."""
+    auction, items, best = model.auction, model.auction.items, card.benchmark
+    assert best.menu is not None
+    rounds = card.visits[0].sum(axis=1, keepdims=True)  # in each state
+    chances = {
+        "learned": card.learned.policy,
+        "optimal": items.by_bundle(best.menu, best.policy),
+        "average": card.visits / np.maximum(rounds, 1),
+    }
+    seat, state, bundle = used = np.nonzero(np.any(list(chances.values()), axis=0))
+    wanted = items.wanted[seat, bundle]
+    estimates = {
+        "bidder": np.take(auction.bidders, seat),
+        "state": np.take(auction.states, state),
+        "allocation": np.take(items.bundle_names, wanted),
+        "mean_bid": card.learned.mean_bids[used],
+        "mean_value": model.rewards[used],
+        "visits": card.visits[used],
+    }
+    row, item = np.nonzero(items.bundles[wanted])
+    units = {
+        key: table[used][row] * items.bundles[wanted[row], item] for key, table in chances.items()
+    }
+    policy = pd.DataFrame({"state": state[row], "bidder": seat[row], "item": item, **units})
+    names = {"state": auction.states, "bidder": auction.bidders, "item": items.names}
+    policy = policy.groupby(list(names), as_index=False).sum()
+    return {
+        "policy": policy.assign(**{key: np.take(names[key], policy[key]) for key in names}),
+        "estimates": pd.DataFrame(estimates),
     }
 
 

@@ -1,0 +1,58 @@
+"""Compare the seller's last policy with offline VCG's, given a run's policy table."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from dynvcg.wording import counted, listed, number, percent
+
+
+def _lists_units(policy: pd.DataFrame) -> bool:
+    """Whether this is the table of an unlisted market: units by state, bidder and item."""
+    return "item" in policy
+
+
+def found_the_best(policy: pd.DataFrame) -> bool:
+    """Whether the last policy is optimal apart from its exploring, in every state."""
+    if _lists_units(policy):
+        return bool((policy["learned"].round() == policy["optimal"]).all())
+    return bool((policy["learned"] * policy["as_good"]).groupby(policy["state"]).sum().min() > 0.5)
+
+
+def policy_findings(policy: pd.DataFrame) -> Iterator[str]:
+    return _of_units(policy) if _lists_units(policy) else _of_allocations(policy)
+
+
+def _of_allocations(policy: pd.DataFrame) -> Iterator[str]:
+    favoured = policy.loc[policy.groupby("state", sort=False)["learned"].idxmax()]
+    text = "The seller's last policy favours"
+    if worse := favoured["state"][~favoured["as_good"]].tolist():
+        where = f"{len(worse):,} of {counted(len(favoured), 'state')}"
+        yield f"{text} a worse allocation than offline VCG's in {where}: {listed(worse)}."
+    else:
+        tied = "" if favoured["optimal"].all() else ", or one that is as good,"
+        yield f"{text} offline VCG's allocation{tied} in every state."
+    if (policy["as_good"] & (policy["optimal"] == 0) & (policy["visits"] > 0)).any():
+        yield (
+            "Several policies are optimal in this market. They give the same welfare and "
+            "utilities, but their payments can differ from offline VCG's."
+        )
+
+
+def _of_units(policy: pd.DataFrame) -> Iterator[str]:
+    units = policy[["learned", "optimal"]]
+    if (abs(units["learned"] - units["optimal"]) < 1e-9).all():
+        yield "The seller's last policy gives offline VCG's allocation in every state."
+        return
+    sold = units.groupby(policy["state"], sort=False).sum()
+    states = [
+        f"{number(learned)} against {number(optimal)} in {state}"
+        for state, learned, optimal in sold.itertuples()
+    ]
+    yield f"The units sold by the seller's last policy and by offline VCG are {listed(states)}."
+    if due := units["optimal"].sum():
+        yield (
+            f"Of the units that offline VCG sells, {percent(units.min(axis=1).sum() / due)} go to "
+            "the same bidder under that policy. Where bidders' values are close, a different "
+            "winner costs little welfare."
+        )
