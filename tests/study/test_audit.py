@@ -91,7 +91,7 @@ def test_noise_gives_no_verdict():
 
 
 def test_an_unknown_bidder_is_named():
-    with pytest.raises(dynvcg.InputError, match="no bidder 'steal' to audit: did you mean 'steel'"):
+    with pytest.raises(dynvcg.InputError, match="no bidder 'steal': did you mean 'steel'"):
         audit(two_bidders(), "steal")
 
 

@@ -36,7 +36,15 @@ Backend = Annotated[str, Option(metavar="ray|local", help="A pool of workers, or
 Workers = Annotated[int | None, Option(help="Matches played at once. [default: one per CPU]")]
 Actors = Annotated[bool, Option("--actors", help="Give every bidder an actor. Slow; same results.")]
 Bidders = Annotated[
-    list[str] | None, Option(metavar="NAME", help="Repeatable. [default: all, up to six]")
+    list[str] | None,
+    Option(
+        metavar="NAME",
+        help="Repeatable. [default: all, up to six; 3 in a market too large to list]",
+    ),
+]
+Entered = Annotated[
+    list[str] | None,
+    Option(metavar="NAME", help="Repeatable. [default: all; 3 in a market too large to list]"),
 ]
 Vary = Annotated[
     list[str] | None, Option(metavar="KEY=A,B,...", help="mechanism.epsilon=0.02,0.05. Repeatable.")
@@ -105,9 +113,11 @@ def _with_shared_options(command: Callable[..., None]) -> Callable[..., None]:
 
 
 @_with_shared_options
-def tournament(scenario: ScenarioName, strategies: Strategies = None, **options: Any) -> None:
+def tournament(
+    scenario: ScenarioName, bidder: Entered = None, strategies: Strategies = None, **options: Any
+) -> None:
     """Rank strategies by their gain over truthful bidding."""
-    _run_study("tournament", scenario, {"strategies": strategies}, **options)
+    _run_study("tournament", scenario, {"bidder": bidder, "strategies": strategies}, **options)
 
 
 @_with_shared_options

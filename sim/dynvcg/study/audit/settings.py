@@ -2,15 +2,15 @@
 
 from typing import Annotated
 
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
 from dynvcg.scenario.schema import Rounds
-from dynvcg.study.common.settings import Choices, Replicates, Settings, Tolerance, as_list
+from dynvcg.study.common.settings import Choices, Names, Replicates, Settings, Tolerance
 
 
 class AuditSettings(Settings):
     replicates: Annotated[Replicates, Field(ge=2)] = 10
-    bidders: Annotated[list[str], Field(min_length=1), BeforeValidator(as_list)] | None = None
+    bidders: Names | None = None
     strategies: Choices | None = None
     rivals: Choices | None = None
     search_replicates: Replicates = 2

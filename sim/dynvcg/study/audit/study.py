@@ -13,7 +13,6 @@ import numpy as np
 import pandas as pd
 
 from dynvcg.engine.prepare import prepare
-from dynvcg.errors import InputError, did_you_mean
 from dynvcg.model.market import Floats
 from dynvcg.plugins.base import Choice
 from dynvcg.plugins.catalogue import built_ins
@@ -36,6 +35,7 @@ from dynvcg.study.common.matches import (
 )
 from dynvcg.study.common.reporting import match_table
 from dynvcg.study.common.runner import MatchRunner
+from dynvcg.study.common.seats import chosen_seats
 from dynvcg.study.common.settings import StudyOptions, read_settings
 from dynvcg.study.common.statistics import estimate, mean
 from dynvcg.study.common.study import Found, Study, require_results
@@ -101,7 +101,9 @@ class Audit(Study[AuditResult]):
         own = tuple(self.plan.enter(player.strategy) for player in setup.players)
         if not settings.rivals and own not in self.rivals.values():
             self.rivals["as in the scenario"] = own
-        self.seats = self._seats(settings.bidders)
+        self.seats = chosen_seats(
+            setup, settings.bidders, MOST_BIDDERS, f"{self.source}: audit.bidders"
+        )
         self.cases = [Case(*case) for case in product(self.seats, self.rivals)]
 
         largest = float(f"{self.market(scenario, scenario.seed).rewards.max():.2g}")
@@ -112,7 +114,7 @@ class Audit(Study[AuditResult]):
             ]
         tries = sum(family.size for family in self.families) * settings.search_replicates
         tries += (min(self.finalists, len(self.families)) + 1) * settings.replicates
-        advice = "bidders, strategies or replicates"
+        advice = "bidders (--bidder NAME), strategies, rivals or replicates"
         self.check_size(tries * len(self.cases), len(self.bidders), advice)
 
         def candidate(family: int, choice: Choice) -> Candidate:
@@ -135,16 +137,6 @@ class Audit(Study[AuditResult]):
         epsilon = setup.promises.epsilon
         share = settings.welfare_tolerance if epsilon is None else max(epsilon, settings.tolerance)
         self.welfare_limit = share * self.stake
-
-    def _seats(self, names: list[str] | None) -> list[int]:
-        if names is None:
-            count = min(len(self.bidders), MOST_BIDDERS)
-            return [round(seat) for seat in np.linspace(0, len(self.bidders) - 1, count)]
-        for name in names:
-            if name not in self.bidders:
-                hint = did_you_mean(name, self.bidders)
-                raise InputError(f"{self.source}: there is no bidder {name!r} to audit: {hint}")
-        return sorted({self.bidders.index(name) for name in names})
 
     def play(self, runner: MatchRunner) -> Found:
         tried = {case: list(self.candidates) for case in self.cases}

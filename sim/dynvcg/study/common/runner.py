@@ -5,6 +5,7 @@ scores in its journal takes the same steps, and plays only what is left.
 """
 
 import logging
+import time
 from collections import Counter, deque
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -23,6 +24,31 @@ ATTEMPTS = 3  # at a match whose worker dies
 MAX_COSTLY_FAILURES = 3  # time-outs or dead workers, after which an entrant is withdrawn
 MAX_UNEXPLAINED_FAILURES = 10  # the same with no entrant to blame, after which the study stops
 _MAX_BATCH = 128
+
+
+class _Forecast:
+    """Says once how long the matches will take, if that is long."""
+
+    MEASURED = 15.0  # seconds of play, in which the cost of starting fades
+    LONG = 120.0  # seconds
+
+    def __init__(self, total: int, unit: str) -> None:
+        self._total, self._unit = total, unit
+        self._began, self._said = time.monotonic(), False
+
+    def update(self, played: int) -> None:
+        seconds, left = time.monotonic() - self._began, self._total - played
+        if self._said or not played or seconds < self.MEASURED:
+            return
+        if (needed := seconds * left / played) >= self.LONG:
+            self._said = True
+            log.warning(
+                "At this speed, the remaining %s %s take about %s minutes. "
+                "Fewer --rounds or --replicates shorten a study.",
+                f"{left:,}",
+                self._unit,
+                f"{needed / 60:,.0f}",
+            )
 
 
 class MatchRunner:
@@ -63,7 +89,7 @@ class MatchRunner:
         if not queue:
             return
         pool, batches, in_play = self._pool, 0, 0
-        total = len(queue)
+        total, forecast = len(queue), _Forecast(len(queue), unit)
         with progress_bar(total, unit, self._progress) as show:
             while queue or batches:
                 while batches < pool.size and (batch := self._next_batch(queue)):
@@ -73,7 +99,8 @@ class MatchRunner:
                     done, results = pool.collect()
                     batches, in_play = batches - 1, in_play - len(done)
                     queue.extendleft(reversed(self._record(done, results)))
-                show(total - len(queue) - in_play)
+                show(played := total - len(queue) - in_play)
+                forecast.update(played)
 
     def _next_batch(self, queue: deque[Match]) -> list[Match]:
         """Batches shrink towards the end, so that all workers stop together."""

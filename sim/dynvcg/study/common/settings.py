@@ -30,6 +30,7 @@ Choices = Annotated[
     Field(min_length=1, max_length=1000),
     BeforeValidator(as_list),
 ]
+Names = Annotated[list[str], Field(min_length=1), BeforeValidator(as_list)]
 Tolerance = Annotated[float, Field(strict=True, ge=0, le=1)]  # a share of the market's stake
 
 

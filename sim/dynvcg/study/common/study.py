@@ -1,5 +1,6 @@
 """What all studies share: their markets, their checkpoint and their summary."""
 
+import logging
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -28,10 +29,12 @@ from dynvcg.study.common.reporting import failure_findings, failure_table, jsona
 from dynvcg.study.common.runner import MatchRunner
 from dynvcg.study.common.settings import Settings, StudyOptions
 
+log = logging.getLogger("dynvcg")
 Found: TypeAlias = tuple[dict[str, Any], dict[str, pd.DataFrame]]  # a summary and tables
 JOURNAL = f"{CHECKPOINTS}/journal"
 MAX_MATCHES = 5_000_000
 MAX_SEATS = 50_000_000  # of all matches together
+_CROWD = 20  # bidders
 R = TypeVar("R", bound=StudyResult)
 
 
@@ -67,10 +70,19 @@ class Study(ABC, Generic[R]):
         return lifecycle.start(self, out, options.get("overwrite", False), options.get("progress"))
 
     def check_size(self, matches: int, seats: int, advice: str) -> None:
+        """Refuse a study that is too large, and say how large one with many bidders is."""
         if matches > (most := min(MAX_MATCHES, MAX_SEATS // seats)):
             raise InputError(
                 f"{self.source}: this study has {matches:,} matches, and the limit with "
                 f"{seats:,} bidders is {most:,}. Use fewer {advice}"
+            )
+        if seats >= _CROWD:
+            log.warning(
+                "This study plays about %s matches, each a whole run with %s bidders. "
+                "To shorten it, use fewer rounds, %s.",
+                f"{matches:,}",
+                f"{seats:,}",
+                advice,
             )
 
     def market(self, scenario: Scenario, seed: int) -> Model:

@@ -62,6 +62,14 @@ def equilibria(profiles: pd.DataFrame, full: bool) -> str:
     )
 
 
+def coverage(entered: list[str], bidders: int) -> Iterator[str]:
+    if len(entered) < bidders:
+        yield (
+            f"Of {bidders:,} bidders, this tournament covers {listed(entered, 6)}. The others were "
+            "always truthful. To choose who takes part, use --bidder."
+        )
+
+
 def population(
     end: dict[str, Any], tolerance: float, ranked: pd.DataFrame, tied: list[list[int]]
 ) -> Iterator[str]:

@@ -1,10 +1,11 @@
 """The [tournament] table of a scenario."""
 
 from dynvcg.scenario.schema import Rounds
-from dynvcg.study.common.settings import Choices, Settings, Tolerance
+from dynvcg.study.common.settings import Choices, Names, Settings, Tolerance
 
 
 class TournamentSettings(Settings):
     strategies: Choices | None = None
+    bidders: Names | None = None
     profiles: Rounds = 256
     tolerance: Tolerance = 0.001

@@ -19,17 +19,23 @@ _EFFECTS = ("utility", "gain", "welfare_effect", "revenue_effect")
 
 
 class EmpiricalGame:
-    """The payoffs of k entrants in n seats. Making one plays its matches. Truthful is first."""
+    """The payoffs of k entrants in n seats. Making one plays its matches.
+
+    Truthful is the first entrant, and also plays in any seats that don't take part.
+    """
 
     def __init__(
         self,
         runner: MatchRunner,
         entrants: Sequence[int],
+        seats: list[int],
         replicates: Sequence[Replicate],
         budget: int,
     ) -> None:
         self.runner, self.entrants, self.replicates = runner, entrants, replicates
-        self.bidders = runner.plan.instances[0].model.auction.bidders
+        everyone = runner.plan.instances[0].model.auction.bidders
+        self._seats, self._all_truthful = seats, (entrants[0],) * len(everyone)
+        self.bidders = [everyone[seat] for seat in seats]
         self.labels = [runner.plan.entrants[entrant].label for entrant in entrants]
         self.lineups = lineups = Lineups(len(entrants), len(self.bidders), budget)
         runner.play(self._match(r, p) for r in replicates for p in lineups.profiles(r.seed))
@@ -76,7 +82,7 @@ class EmpiricalGame:
     def profiles(self, tolerance: float) -> tuple[pd.DataFrame, list[Profile]]:
         """A row for each examined profile, all truthful first, that says whether it is an
         equilibrium and which deviation decides that. Also the equilibria, most stable first."""
-        payoffs = cache(lambda profile: utilities(self.scores(profile)))
+        payoffs = cache(lambda profile: self._utilities(self.scores(profile)))
         rows, stable = [], []
         for profile in self.lineups.examined():
             table = games.deviations(payoffs, profile, self.lineups.k)
@@ -109,7 +115,9 @@ class EmpiricalGame:
         """The population's path from equal shares, and where it ends."""
         k, n = self.lineups.k, self.lineups.n
         if self.lineups.full:
-            payoffs = np.array([mean(utilities(self.scores(p))) for p in self.lineups.examined()])
+            payoffs = np.array(
+                [mean(self._utilities(self.scores(p))) for p in self.lineups.examined()]
+            )
             fitness = games.random_seating(payoffs.reshape(*[k] * n, n))
         else:
             payoffs = mean(self.by_rivals[..., 0], axis=(1, 2)).T
@@ -131,7 +139,13 @@ class EmpiricalGame:
         return self.runner.scores(self._match(r, profile) for r in self.replicates)
 
     def _match(self, replicate: Replicate, profile: Profile) -> Match:
-        return Match(*replicate, tuple(self.entrants[strategy] for strategy in profile))
+        entrants = list(self._all_truthful)
+        for seat, strategy in zip(self._seats, profile, strict=True):
+            entrants[seat] = self.entrants[strategy]
+        return Match(*replicate, tuple(entrants))
+
+    def _utilities(self, scores: Floats) -> Floats:
+        return utilities(scores).take(self._seats, axis=-1)
 
     def _effects(self, replicate: Replicate, by_seat: Sequence[Sequence[Profile]]) -> Floats:
         """[n, k, effects]: each seat tries each strategy, averaged over its line-ups of rivals."""
@@ -141,7 +155,7 @@ class EmpiricalGame:
             scores = self.runner.scores(self._match(replicate, p) for p in profiles)
             figures = np.stack(
                 [
-                    utilities(scores)[:, seat],
+                    utilities(scores)[:, self._seats[seat]],
                     measure(scores, "welfare"),
                     measure(scores, "revenue"),
                 ]

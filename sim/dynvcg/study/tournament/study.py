@@ -15,6 +15,7 @@ from dynvcg.scenario.scenario import Scenario
 from dynvcg.study.common.matches import Failure, replicate_seeds
 from dynvcg.study.common.reporting import match_table
 from dynvcg.study.common.runner import MatchRunner
+from dynvcg.study.common.seats import chosen_seats
 from dynvcg.study.common.settings import StudyOptions, read_settings
 from dynvcg.study.common.study import Found, Study, require_results
 from dynvcg.study.tournament import findings
@@ -29,15 +30,17 @@ def tournament(
     scenario: Source,
     strategies: Sequence[object] | None = None,
     *,
+    bidder: str | Sequence[str] | None = None,
     profiles: int | None = None,
     **options: Unpack[StudyOptions],
 ) -> TournamentResult:
     """Rank strategies by their gain over truthful bidding, in every seat.
 
-    A strategy is a name, a class, or a mapping of `name` and its settings. `options` are those of
-    the command: replicates, rounds, seed, out, backend and others.
+    A strategy is a name, a class, or a mapping of `name` and its settings. `bidder` names the seats
+    that take part; the other bidders are truthful. `options` are those of the command: replicates,
+    rounds, seed, out, backend and others.
     """
-    given = {"strategies": strategies, "profiles": profiles}
+    given = {"strategies": strategies, "bidders": bidder, "profiles": profiles}
     loaded, settings = read_settings("tournament", TournamentSettings, scenario, options, **given)
     return Tournament(loaded, settings).start(options)
 
@@ -61,9 +64,11 @@ class Tournament(Study[TournamentResult]):
             raise InputError(f"{self.source}: two different strategies are both named {twice[0]}")
         if len(labels) < 2:
             raise InputError(f"{self.source}: tournament.strategies: add one that is not truthful")
-        seats = len(setup.players)
-        size = Lineups(len(labels), seats, self.budget).size
-        self.check_size(size * settings.replicates, seats, "strategies, profiles or replicates")
+        bidders, place = len(setup.players), f"{self.source}: tournament.bidders"
+        self.seats = chosen_seats(setup, settings.bidders, bidders, place)
+        size = Lineups(len(labels), len(self.seats), self.budget).size
+        advice = "bidders (--bidder NAME), strategies, profiles or replicates"
+        self.check_size(size * settings.replicates, bidders, advice)
         self.seeds = replicate_seeds(scenario.seed, settings.replicates)
         self.replicates = self.add_replicates(scenario, setup, self.seeds)
         self.stake = self.plan.stake()
@@ -72,11 +77,11 @@ class Tournament(Study[TournamentResult]):
     def play(self, runner: MatchRunner) -> Found:
         """Entrants that fail go unranked, and the rest are ranked as if they had not entered."""
         game = everyone = EmpiricalGame(
-            runner, range(len(self.plan.entrants)), self.replicates, self.budget
+            runner, range(len(self.plan.entrants)), self.seats, self.replicates, self.budget
         )
         while out := {f.culprit for f in runner.failures().values()} & set(game.entrants[1:]):
             entrants = [entrant for entrant in game.entrants if entrant not in out]
-            game = EmpiricalGame(runner, entrants, self.replicates, self.budget)
+            game = EmpiricalGame(runner, entrants, self.seats, self.replicates, self.budget)
         ranked = game.standings()
         require_results(runner, bool(ranked["gain"].notna().any()))
         comparisons = game.comparisons(list(ranked.index))
@@ -109,6 +114,7 @@ class Tournament(Study[TournamentResult]):
                 findings.truthful_equilibrium(truthful, self.tolerance, len(unranked)),
                 findings.equilibria(profiles, game.lineups.full),
                 *findings.population(population, self.tolerance, ranked, tied),
+                *findings.coverage(game.bidders, len(self.plan.instances[0].players)),
             ]
         return summary, {
             "standings": standings,
