@@ -4,15 +4,18 @@ q* maximises ⟨q, R⟩ and q*_−i maximises ⟨q, R_−i⟩ over Δ(P)
 π* is the policy that q* induces, and bidder i pays p_i = ⟨q*_−i − q*, R_−i⟩ per round
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from dynvcg.errors import InputError
+from dynvcg.model.items import ItemAuction, ItemModel
 from dynvcg.model.market import Auction, Bools, Floats, Ints, Model
 from dynvcg.model.possible import Possible
+from dynvcg.planning.items import optimise_items
 from dynvcg.planning.known import advantages, optimise, state_shares
+from dynvcg.planning.oracles.choosing import exact_oracle
 
 _ROUNDING = 1e-12  # as a share of the largest welfare in a round
 _TOO_SLOW = (
@@ -39,12 +42,24 @@ class Solution:
         """Plain numbers and lists, with prices and utilities by bidder name."""
         return {
             "welfare": self.welfare,
-            "policy": self.policy.tolist(),
+            **self._choices(),
             "prices": dict(zip(self.auction.bidders, self.prices.tolist(), strict=True)),
             "utilities": dict(zip(self.auction.bidders, self.utilities.tolist(), strict=True)),
             "seller_utility": self.seller_utility,
             "revenue": self.revenue,
         }
+
+    def _choices(self) -> dict[str, Any]:
+        """The policy or, in an unlisted market, the winners' units by state, bidder and item."""
+        auction = self.auction
+        if self.menu is None or not isinstance(auction, ItemAuction):
+            return {"policy": self.policy.tolist()}
+        units = auction.items.units(self.menu[:, 0])
+        won: dict[str, dict[str, dict[str, int]]] = {state: {} for state in auction.states}
+        for state, seat, item in np.argwhere(units):
+            own = won[auction.states[state]].setdefault(auction.bidders[seat], {})
+            own[auction.items.names[item]] = int(units[state, seat, item])
+        return {"allocations": won}
 
 
 def welfare_tables(seller_rewards: Floats, rewards: Floats) -> Floats:
@@ -57,18 +72,47 @@ def welfare_tables(seller_rewards: Floats, rewards: Floats) -> Floats:
 
 def solve(model: Model) -> Solution:
     """Compute offline VCG. Raises InputError if the best welfare depends on the start state."""
+    try:
+        return _solve_unlisted(model) if isinstance(model, ItemModel) else _solve_listed(model)
+    except np.linalg.LinAlgError:
+        raise InputError(_TOO_SLOW) from None
+
+
+def _solve_listed(model: Model) -> Solution:
     possible = Possible(model.seller_rewards)
     with np.errstate(over="ignore", invalid="ignore"):
         tables = possible.fill_rewards(welfare_tables(model.seller_rewards, model.rewards))
-    scale = np.abs(tables).max()
-    if not np.isfinite(scale):
+    if not np.isfinite(tables).all():
         raise InputError("the rewards are too large to add up: use larger units")
-    try:
-        gains, actions = optimise(model.kernel, tables)
-        policy = possible.restrict((actions[0, :, None] == np.arange(tables.shape[2])) * 1.0)
-        rho = state_shares(model.kernel, actions[0]) * policy
-    except np.linalg.LinAlgError:
-        raise InputError(_TOO_SLOW) from None
+    gains, actions = optimise(model.kernel, tables)
+    policy = possible.restrict((actions[0, :, None] == np.arange(tables.shape[2])) * 1.0)
+    rho = state_shares(model.kernel, actions[0]) * policy
+    return _priced(model, tables, gains, policy, rho, np.abs(tables).max())
+
+
+def _solve_unlisted(model: ItemModel) -> Solution:
+    """Find the best allocations, and price them as a listed market with one action a state."""
+    items = model.auction.items
+    best = optimise_items(exact_oracle(items), model)
+    menu = best.allocations[:, None]
+    kept = items.supply - items.sold(menu)
+    chosen = Model(
+        model.auction,
+        items.move(menu) @ model.kernel,
+        np.einsum("sji,si->sj", kept, model.seller_rewards),
+        np.take_along_axis(model.rewards, menu.transpose(2, 0, 1), axis=2),
+    )
+    tables = welfare_tables(chosen.seller_rewards, chosen.rewards)
+    rho = state_shares(chosen.kernel, np.zeros(len(menu), int))
+    scale = max(np.abs(tables).max(), np.abs(model.rewards).max())
+    solution = _priced(chosen, tables, best.gains, np.ones_like(rho), rho, scale)
+    return replace(solution, menu=menu)
+
+
+def _priced(
+    model: Model, tables: Floats, gains: Floats, policy: Floats, rho: Floats, scale: float
+) -> Solution:
+    """Add the prices to the best policy. `gains` [1 + n, S] are the optima of the `tables`."""
     _require_one_gain(model.auction, gains, 1e-9 * scale)
     earned = tables.reshape(len(tables), -1) @ rho.ravel()
     if not abs(earned[0] - gains[0, 0]) <= 1e-6 * scale:
@@ -79,6 +123,7 @@ def solve(model: Model) -> Solution:
     prices[prices <= _ROUNDING * scale] = 0.0
     prices = np.where(np.abs(values - prices) <= _ROUNDING * scale, values, prices)
     revenue = float(prices.sum())
+    own = Possible(model.seller_rewards).fill_rewards(model.seller_rewards)
     return Solution(
         auction=model.auction,
         welfare=float(earned[0]),
@@ -86,7 +131,7 @@ def solve(model: Model) -> Solution:
         occupancy=rho,
         prices=prices,
         utilities=values - prices,
-        seller_utility=float(np.vdot(rho, possible.fill_rewards(model.seller_rewards))) + revenue,
+        seller_utility=float(np.vdot(rho, own)) + revenue,
         revenue=revenue,
     )
 

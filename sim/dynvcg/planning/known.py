@@ -36,17 +36,23 @@ def optimise(kernel: Floats, objectives: Floats) -> Optimum:
     else:
         gains, actions, proven = np.empty(rewards.shape[:2]), rewards.argmax(axis=2), False
     if not proven:
-        kernel = _without_negligible(kernel)
         size = max(1, _BATCH // len(kernel) ** 2)
-        # A poor policy can stay in some states for so long that its linear system is nearly
-        # singular. So a good policy is found first, on a slightly smoothed kernel.
-        kernels = [kernel]
-        if kernel.min() < _SMOOTHING:
-            kernels.insert(0, kernel + _SMOOTHING * (1 / len(kernel) - kernel))
-        for version, first in product(kernels, range(0, len(rewards), size)):
+        for version, first in product(kernel_versions(kernel), range(0, len(rewards), size)):
             part = slice(first, first + size)
             gains[part], actions[part] = _iterate_policies(version, rewards[part], actions[part])
     return Optimum(gains * scale, actions)
+
+
+def kernel_versions(kernel: Floats) -> list[Floats]:
+    """The kernels on which to run policy iteration, one after the other.
+
+    A poor policy can stay in some states for so long that its linear system is nearly singular.
+    So a good policy is found first, on a slightly smoothed kernel.
+    """
+    kernel = _without_negligible(kernel)
+    if kernel.min() >= _SMOOTHING:
+        return [kernel]
+    return [kernel + _SMOOTHING * (1 / len(kernel) - kernel), kernel]
 
 
 def state_shares(kernel: Floats, actions: Ints) -> Floats:
@@ -58,7 +64,7 @@ def state_shares(kernel: Floats, actions: Ints) -> Floats:
 def advantages(kernel: Floats, rewards: Floats, actions: Ints) -> Floats:
     """[S, A]: the total gain from playing an action once in place of the policy's action."""
     states, kernel = np.arange(len(kernel)), _without_negligible(kernel)
-    _, bias = _evaluate(kernel[None, states, actions], rewards[None, states, actions])
+    _, bias = evaluate(kernel[None, states, actions], rewards[None, states, actions])
     values: Floats = rewards + kernel @ bias[0]
     return values - values[states, actions, None]
 
@@ -111,7 +117,7 @@ def _iterate_policies(kernel: Floats, rewards: Floats, actions: Ints) -> Optimum
         if (policy := hash(actions.tobytes())) in tried:  # rounding errors have caused a cycle
             tolerance *= 10
         tried.add(policy)
-        gains, bias = _evaluate(kernel[states, actions], rewards[tables, states, actions])
+        gains, bias = evaluate(kernel[states, actions], rewards[tables, states, actions])
         values = rewards + (bias @ columns).reshape(rewards.shape)
         if np.ptp(gains, axis=1).any():  # compare gains first, and biases only among equal gains
             ahead = (gains @ columns).reshape(rewards.shape)
@@ -124,7 +130,7 @@ def _iterate_policies(kernel: Floats, rewards: Floats, actions: Ints) -> Optimum
         actions = np.where(settled, actions, values.argmax(axis=2))
 
 
-def _evaluate(chains: Floats, rewards: Floats) -> tuple[Floats, Floats]:
+def evaluate(chains: Floats, rewards: Floats) -> tuple[Floats, Floats]:
     """The gain and a bias of each [S, S] chain, by state."""
     representatives = class_representatives(chains)
     system = np.eye(chains.shape[-1]) - chains + representatives
