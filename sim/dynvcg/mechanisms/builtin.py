@@ -22,12 +22,11 @@ from dynvcg.mechanisms.floors import Floor, PerState
 from dynvcg.mechanisms.ihmdp import IhmdpVcg
 from dynvcg.mechanisms.learner import Beliefs, Estimate
 from dynvcg.mechanisms.offline import solve
-from dynvcg.mechanisms.posterior.beliefs import KernelPosterior
 from dynvcg.mechanisms.posterior.mechanism import PosteriorVcg
 from dynvcg.mechanisms.prices import OwnBid, PriceRule, ShrunkPrice
 from dynvcg.mechanisms.schedules import Geometric, Schedule
 from dynvcg.model.items import model_of
-from dynvcg.model.market import Floats, Ints
+from dynvcg.model.market import Floats
 
 Horizon = Annotated[float, Ge(1)]
 
@@ -102,7 +101,8 @@ class MyopicVcg(FastVcg):
 
     def believe(self, evidence: Evidence) -> Beliefs:
         beliefs = super().believe(evidence)
-        kernels = (_with_resets(p, beliefs.visits, self.horizon) for p in beliefs.kernel)
+        met = beliefs.visits.sum(axis=1, dtype="float64")
+        kernels = (_with_resets(p, met, self.horizon) for p in beliefs.kernel)
         return replace(beliefs, kernel=Estimate(*kernels))
 
 
@@ -128,14 +128,11 @@ class MyopicPosteriorVcg(PosteriorVcg):
     def promises(self) -> Promises:
         return Promises()
 
-    def believe_kernel(self, transitions: Ints, prior: Ints | float) -> KernelPosterior:
-        kernel = super().believe_kernel(transitions, prior)
-        mean = _with_resets(kernel.mean, transitions.sum(axis=2), self.horizon)
-        return KernelPosterior(mean, kernel.variance_share * (1 - 1 / self.horizon) ** 2)
+    def outlook(self, kernel: Floats, met: Floats) -> tuple[Floats, float]:
+        return _with_resets(kernel, met, self.horizon), 1 - 1 / self.horizon
 
 
-def _with_resets(kernel: Floats, visits: Ints, horizon: float) -> Floats:
-    """With probability 1 / horizon, the next state is drawn from the frequencies seen so far."""
-    met = visits.sum(axis=1) + 1.0
-    reset: Floats = met / met.sum()
+def _with_resets(kernel: Floats, met: Floats, horizon: float) -> Floats:
+    """With probability 1 / horizon, the next state is drawn as often as each has been `met`."""
+    reset: Floats = (met + 1) / (met + 1).sum()
     return reset + (1 - 1 / horizon) * (kernel - reset)

@@ -1,0 +1,61 @@
+"""What the learners for listed and unlisted markets share."""
+
+from collections.abc import Callable
+from typing import NamedTuple, Protocol, TypeAlias
+
+import numpy as np
+
+from dynvcg.mechanisms.base import Evidence
+from dynvcg.model.market import Floats, Ints
+
+# Draws lie only these shares as far from the mean as true ones, which would explore too much.
+SPREAD, SPREAD_WITHOUT = 0.45, 0.8  # for the policy, and for the policies without a bidder
+COSTLY = 1.5  # an allocation is explored less if its noise is under this many times its shortfall
+EARLY = 1000  # added to N in `explore`, because the draws explore enough at first
+UNIFORM = 0.05  # in a state met N times, any allocation is tried with probability this / √N
+
+# From an estimated kernel and the visits to each state: the kernel to plan with, and the share of
+# the differences between its rows that is kept.
+Outlook: TypeAlias = Callable[[Floats, Floats], tuple[Floats, float]]
+
+
+class Policy(NamedTuple):
+    probabilities: Floats  # [S, A], or [S, J] over a menu
+    menu: Ints | None = None  # [S, J, n]
+
+
+class Decision(NamedTuple):
+    """What a learner concludes from the evidence."""
+
+    policy: Policy
+    owed: Floats  # [n]: for all the rounds so far
+    per_round: Floats  # [n]: the expected cost of a round under the policy
+    reward_width: float  # four standard deviations of an estimate, on average
+    kernel_width: float
+
+
+class Learner(Protocol):
+    def first_policy(self) -> Policy:
+        """Allocate at random."""
+
+    def decide(self, evidence: Evidence) -> Decision: ...
+
+
+def worth_exploring(noise: Floats, shortfalls: Floats) -> Floats:
+    """From 0 to 1, given the standard deviation of a round's welfare and the expected loss."""
+    return np.asarray(noise / np.maximum(COSTLY * shortfalls, noise + 1e-300))
+
+
+def mix(
+    played: Floats, explored: Floats, uniform: Floats, worth: Floats, met: Floats, explore: float
+) -> Floats:
+    """One policy from three: the draws' best, their best without a bidder, and a random one.
+
+    `worth` scales how often each allocation is explored, and `met` [S] counts the states' visits.
+    """
+    others, met = explored * (worth > 0), met[:, None] + 1.0
+    found = others.sum(axis=1, keepdims=True)
+    rate = np.minimum(explore / np.cbrt(met + EARLY), 1)
+    chances = rate * worth * others / np.where(found, found, 1)
+    policy = (1 - chances.sum(axis=1, keepdims=True)) * played + chances
+    return np.asarray(policy + UNIFORM / np.sqrt(met) * (uniform - policy))
