@@ -176,6 +176,9 @@ def test_ambiguous_files_need_an_option(fitted):
         ({"where": "Volume"}, "write it like"),
         ({"where": "Date>2020-01-01"}, "no rows are left"),
         ({"states": 1}, "--states must be between"),
+        ({"lots": 0}, "--lots must be between"),
+        ({"demand": 2}, "--demand needs --lots"),
+        ({"lots": 6, "demand": 2}, "--demand must be between 3 and 6"),
     ],
 )
 def test_refusals(fitted, options, message):

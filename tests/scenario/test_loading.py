@@ -1,6 +1,7 @@
 import subprocess
 import sys
 import tomllib
+from dataclasses import asdict
 
 import numpy as np
 import pytest
@@ -42,7 +43,7 @@ def tables(*changes):
 def assert_same(one, other):
     for field in ("kernel", "rewards", "seller_rewards"):
         assert getattr(one.model, field).tobytes() == getattr(other.model, field).tobytes()
-    np.testing.assert_equal(vars(one.model.auction), vars(other.model.auction))
+    np.testing.assert_equal(asdict(one.model.auction), asdict(other.model.auction))
     for field in ("seats", "mechanism", "rounds", "seed", "deadline", "missing", "tournament"):
         assert getattr(one, field) == getattr(other, field)
 

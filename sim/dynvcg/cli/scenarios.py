@@ -47,6 +47,17 @@ def fit(
     ] = None,
     states: Annotated[int, Option(help="The number of price regimes.")] = 3,
     bidders: Annotated[int, Option(help="The number of bidders to assume.")] = 3,
+    lots: Annotated[
+        int | None,
+        Option(help="The lots on offer in each round.", show_default="1; up to 2 with --supply"),
+    ] = None,
+    demand: Annotated[
+        int | None,
+        Option(
+            help="With --lots: the lots that each bidder would take.",
+            show_default="2 * lots / bidders, rounded up",
+        ),
+    ] = None,
     supply: Annotated[
         str | None, Option(help="A column of amounts sold, on which transitions then depend.")
     ] = None,

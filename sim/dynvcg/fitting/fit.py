@@ -1,18 +1,22 @@
 """Turn a price history into a scenario, and say what was estimated and what was assumed."""
 
+import math
 import os
 import textwrap
 import tomllib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from dynvcg.errors import InputError
+from dynvcg.fitting.bidders import AssumedBidders
 from dynvcg.fitting.history import Columns, read_history
 from dynvcg.fitting.regimes import clusters, detrended, smoothed, transition_counts, without_spikes
+from dynvcg.limits import MAX_BIDDERS, MAX_UNITS
 from dynvcg.model.market import Floats, Ints
 from dynvcg.scenario.dumping import write_new
 from dynvcg.scenario.loading import load
@@ -22,6 +26,7 @@ from dynvcg.wording import counted, printable
 
 MIN_PRICES_PER_STATE = 5
 FEW_DEPARTURES = 10
+MAX_WANTED_LOTS = 100_000  # by all bidders together; the file has a value for each
 _REGIME_NAMES = {2: ("low", "high"), 3: ("low", "middle", "high")}
 
 
@@ -33,7 +38,7 @@ class Fit:
     text: str  # the scenario file, which starts with the account as a comment
     states: tuple[str, ...]
     prices: Floats  # [S]: each regime's mean price
-    kernel: Floats  # [S, S], or with a supply column [lots sold, S, S]
+    kernel: Floats  # [S, S], or with a supply column [supply level, S, S]
     counts: Floats  # how often each transition was observed, in the shape of `kernel`
     account: str
 
@@ -52,6 +57,8 @@ def fit(
     out: str | os.PathLike[str] | None = None,
     states: int = 3,
     bidders: int = 3,
+    lots: int | None = None,
+    demand: int | None = None,
     supply: str | None = None,
     detrend: bool = False,
     trend_window: int | None = None,
@@ -69,12 +76,14 @@ def fit(
     The scenario is written to `out`, if that is given.
     The states are price regimes. A `supply` column makes their transitions depend on the amount
     sold. `where` keeps the rows that meet conditions such as "Country=EU" or "Date>=2021-01-01".
+    `lots` are on offer in each round, and each bidder would take up to `demand` of them.
     """
     if not isinstance(path, str | os.PathLike | pd.DataFrame):
         raise InputError(f"fit reads a file or a DataFrame, not a {type(path).__name__}")
     source = path if isinstance(path, pd.DataFrame) else Path(path).expanduser()
     _check_range("states", states, 2, 50)
-    _check_range("bidders", bidders, 2, 100)
+    _check_range("bidders", bidders, 2, MAX_BIDDERS)
+    demand = _demand(bidders, lots, demand)
     _check_range("pseudo-count", pseudo_count, 1e-6, 1e6)
     columns = Columns(price, supply, date, time, date_format, decimal)
     history = read_history(source, columns, [where] if isinstance(where, str) else where, sheet)
@@ -100,7 +109,7 @@ def fit(
     levels: Ints = np.zeros(len(prices), int)
     if history.supply is not None:
         place = f"{history.source}: the column {supply!r}"
-        levels = _clustered(history.supply, min(3, bidders), place)
+        levels = _clustered(history.supply, min(3, bidders) if lots is None else 2, place)
         labels = [f"supply level {level}" for level in range(levels.max() + 1)]
         estimated += _describe(labels, history.supply, levels)
     counts = transition_counts(regimes, levels)
@@ -109,15 +118,18 @@ def fit(
         f"the transitions, from {len(prices) - 1:,} steps, with {pseudo_count:g} added to each "
         f"count. The least likely has probability {kernel.min():.2g}"
     )
-    lots = max(1, len(kernel) - 1)
+    assumed = AssumedBidders(bidders, int(lots or max(1, len(kernel) - 1)), demand)
+    transitions, effect = _transitions(kernel, assumed.lots)
     parts = {
         "Read": history.notes,
         "Estimated": estimated,
-        "Assumed": _assumptions(means, bidders, lots, supply),
+        "Assumed": _assumptions(means, assumed, effect),
         "Warnings": _cautions(names, counts, states, spikes),
     }
     account = "\n".join(_paragraph(title, lines) for title, lines in parts.items() if lines)
-    text = textwrap.indent(account, "# ") + "\n" + _toml(names, kernel, means, bidders, rounds)
+    market = {"states": list(names), "items": {"lot": assumed.lots}, "transitions": transitions}
+    values = assumed.marginal_values(means)
+    text = textwrap.indent(account, "# ") + "\n" + _toml(market, values, rounds)
     scenario = load(tomllib.loads(text), {"name": Path(out or history.source).stem})
     if history.supply is None:
         kernel, counts = kernel[0], counts[0]
@@ -130,6 +142,19 @@ def fit(
 def _check_range(option: str, value: float, least: float, most: float) -> None:
     if not least <= value <= most:
         raise InputError(f"--{option} must be between {least:g} and {most:g}, not {value:g}")
+
+
+def _demand(bidders: int, lots: int | None, demand: int | None) -> int:
+    """The lots that each bidder would take. Together, they must want more than there are."""
+    if lots is None:
+        if demand is not None:
+            raise InputError("--demand needs --lots, the number of lots on offer in each round")
+        return 1
+    _check_range("lots", lots, 1, MAX_UNITS)
+    if demand is None:
+        return math.ceil(2 * lots / bidders)
+    _check_range("demand", demand, lots // bidders + 1, min(lots, MAX_WANTED_LOTS // bidders))
+    return demand
 
 
 def _clustered(values: Floats, count: int, place: str) -> Ints:
@@ -148,17 +173,28 @@ def _describe(labels: Sequence[str], values: Floats, groups: Ints) -> list[str]:
     ]
 
 
-def _assumptions(means: Floats, bidders: int, lots: int, supply: str | None) -> list[str]:
+def _transitions(kernel: Floats, lots: int) -> tuple[Any, str]:
+    """`market.transitions` from a matrix for each supply level, and what that assumes."""
+    matrices = list(_rounded(kernel))
+    if len(matrices) == 1:
+        advice = "Name a --supply column to estimate how they do"
+        return matrices[0], f"sales don't change the next regime. {advice}"
+    caution = "The history shows only that they happened together"
+    if len(matrices) == lots + 1:
+        meaning = "supply level k stands for k lots sold, and causes the transitions after it"
+        return {"by_units_sold": matrices}, f"{meaning}. {caution}"
+    meaning = (
+        "supply level 0 stands for no lot sold and level 1 for all, with a weighted average in "
+        "between. Supply causes the transitions after it"
+    )
+    return {"unsold": matrices[0], "sold": matrices[1]}, f"{meaning}. {caution}"
+
+
+def _assumptions(means: Floats, bidders: AssumedBidders, effect_of_sales: str) -> list[str]:
     lines = [
         "a round is one step from a price to the next, however much time lies between them",
-        f"{bidders} truthful bidders want one lot each, and {lots} "
-        f"{'is' if lots == 1 else 'are'} on offer. Their values are not from the data: they lie "
-        f"{_value_gap(bidders):.0%} apart, their order changes with the regime, and the highest "
-        "losing value is the regime's mean price",
-        "sales don't change the next regime. Name a --supply column to estimate how they do"
-        if supply is None
-        else "supply level k stands for k lots sold, and causes the transitions after it. "
-        "The history shows only that they happened together",
+        bidders.description(),
+        effect_of_sales,
     ]
     return lines + ["bidders' values are negative where prices are"] * bool(means.min() < 0)
 
@@ -194,10 +230,6 @@ def _paragraph(title: str, lines: Sequence[str]) -> str:
     return "\n".join([f"{title}:", *bullets])
 
 
-def _value_gap(bidders: int) -> float:
-    return max(0.01, round(min(0.1, 0.5 / bidders), 2))
-
-
 def _short(value: float) -> str:
     return f"{value:,.0f}" if 1e4 <= abs(value) < 1e15 else f"{value:.4g}"
 
@@ -207,20 +239,17 @@ def _rounded(values: Floats) -> Floats:
     return np.reshape([float(f"{value:.6g}") for value in values.flat], values.shape)
 
 
-def _toml(names: Sequence[str], kernel: Floats, means: Floats, bidders: int, rounds: int) -> str:
-    lots = max(1, len(kernel) - 1)
-    ranks = (np.arange(bidders)[:, None] - np.arange(len(means))) % bidders
-    values = means + np.abs(means) * _value_gap(bidders) * (lots - ranks)
-    value_range = _rounded(np.array([min(0, values.min()), max(0, values.max())]) * 1.25)
+def _toml(market: dict[str, Any], values: Floats, rounds: int) -> str:
+    """`values` is [n, demand, S], with each bidder's value of each further lot."""
+    totals = values.cumsum(axis=1)
+    value_range = _rounded(np.array([min(0, totals.min()), max(0, totals.max())]) * 1.25)
     count = np.asarray(rounds).item()  # a NumPy integer is not a TOML value
     top = {"rounds": count, "seed": 1, "value_range": value_range.tolist(), "noise": "uniform"}
-    matrices = list(_rounded(kernel))
-    transitions = {"by_units_sold": matrices} if len(kernel) > 1 else matrices[0]
-    market = {"states": list(names), "items": {"lot": lots}, "transitions": transitions}
     why = "ihmdp-vcg's episodes would be too long for such rare transitions"
     sections = [section("", top), section("[market]", market)]
     sections.append(section(f"[mechanism] # {why}", {"name": "fast-vcg"}))
-    for i, row in enumerate(_rounded(values).tolist(), 1):
-        bidder = {"name": f"bidder-{i}", "demand": 1, "values": {"lot": row}}
-        sections.append(section("[[bidders]]", bidder))
+    for i, rows in enumerate(_rounded(values).tolist(), 1):
+        one_lot = {"demand": 1, "values": {"lot": rows[0]}}
+        wanted = one_lot if len(rows) == 1 else {"marginal_values": {"lot": rows}}
+        sections.append(section("[[bidders]]", {"name": f"bidder-{i}", **wanted}))
     return "\n".join(sections)

@@ -56,9 +56,7 @@ def _what_to_choose(scenario: Scenario) -> str:
         if "mechanism" in scenario.document:
             line += ", in place of the present mechanism"
         else:
-            cause = (
-                f"The scenario names no mechanism, and the default, {choice.name}, needs them all"
-            )
+            cause = f"The scenario names no mechanism, and the default {cause}"
         steps.append(f"{line}, or add --set mechanism=fast-vcg")
     if _older_settings(name, scenario.loader.defaults.get("mechanism", {}).get(name, {})):
         steps.append(

@@ -5,6 +5,7 @@ import os.path
 import re
 from collections.abc import Mapping
 from dataclasses import asdict
+from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
@@ -50,7 +51,9 @@ def dumps_as_written(scenario: Scenario) -> str:
     market["smoothing"] = checked.market.smoothing
     if checked.market.random:
         market["random"] = checked.market.random.model_dump()
-    elif not checked.market.items:
+    elif checked.market.items:
+        market = _portable(market, None)  # a market of items has no packed tables
+    else:
         _include_tables(scenario, market, seller, bidders)
     parts = {"noise": checked.noise, "market": market, "seller": seller, "bidders": bidders}
     return _text(scenario, parts)
@@ -142,12 +145,17 @@ def _portable(value: Any, folder: Path | None) -> Any:
         value = {"name": value.target, **value.settings} if value.settings else value.target
     if isinstance(value, RelativeNoise):
         value = vars(value)
+    if hasattr(value, "toarray"):  # scipy.sparse
+        value = value.toarray()
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
+    if isinstance(value, Fraction):
+        return float(value)
     if isinstance(value, Mapping):
         return {key: _portable(v, folder) for key, v in value.items() if v is not None}
     if isinstance(value, list | tuple):
-        return [_portable(entry, folder) for entry in value]
+        numbers = toml_text.only_numbers(value)
+        return list(value) if numbers else [_portable(entry, folder) for entry in value]
     if isinstance(value, type):
         built_in = value.__module__.startswith("dynvcg.") and vars(value).get("name")
         return built_in or f"{value.__module__}:{value.__qualname__}"

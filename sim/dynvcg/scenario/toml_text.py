@@ -5,7 +5,7 @@ behind the other keys, and the order of keys sets the order of a sweep's cells a
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,11 @@ def section(header: str, keys: Mapping[str, Any]) -> str:
     return "\n".join([header, *lines, ""])
 
 
+def only_numbers(values: Iterable[object]) -> bool:
+    """Whether all are plain numbers, which Python and TOML write in the same way."""
+    return set(map(type, values)) <= {int, float}
+
+
 def _value(value: Any) -> str:
     if isinstance(value, np.ndarray):
         return "[\n" + "".join(f"  {row},\n" for row in value.tolist()) + "]"
@@ -25,7 +30,7 @@ def _value(value: Any) -> str:
         pairs = ", ".join(f"{_key(key)} = {_value(entry)}" for key, entry in value.items())
         return f"{{ {pairs} }}" if pairs else "{}"
     if isinstance(value, list):
-        return "[" + ", ".join(map(_value, value)) + "]"
+        return "[" + ", ".join(map(str if only_numbers(value) else _value, value)) + "]"
     if isinstance(value, bytes):  # base64, in the quotes that are quickest to read
         return f"'{value.decode()}'"
     return tomli_w.dumps({"_": value})[len("_ = ") : -1]
