@@ -9,6 +9,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from dynvcg.reports.crowds import KEPT_ROWS
 from dynvcg.wording import cell_text, decimals, printable
 
 if TYPE_CHECKING:
@@ -20,7 +21,8 @@ MAX_ROWS = 40
 def show_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Print a table. All its floats get the same number of decimal places."""
     rows = list(rows)
-    places = decimals(cell for row in rows for cell in row if isinstance(cell, float))
+    # The total of a crowd comes after these rows, and would leave too few places for them.
+    places = decimals(cell for row in rows[:KEPT_ROWS] for cell in row if isinstance(cell, float))
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, collapse_padding=True)
     for index, title in enumerate(header):
         numeric = any(isinstance(row[index], int | float) for row in rows)

@@ -11,6 +11,7 @@ from jinja2 import Environment, StrictUndefined, Template
 
 from dynvcg.errors import InputError, did_you_mean
 from dynvcg.reports.charts import Chart
+from dynvcg.reports.crowds import KEPT_ROWS
 from dynvcg.reports.figures import Picture, draw
 from dynvcg.wording import cell_text, decimals, printable
 
@@ -41,7 +42,7 @@ class Table:
     def as_text(self) -> dict[str, Any]:
         """What the template shows. All numbers get the decimal places of the median column."""
         shown = self.frame.head(MAX_ROWS)
-        sizes = shown.select_dtypes("float").abs().max()
+        sizes = shown.head(KEPT_ROWS).select_dtypes("float").abs().max()  # not a crowd's total
         places = decimals([sizes[sizes > 0].median()])
         cut = f" The first {MAX_ROWS} of {len(self.frame):,} rows are shown."
         return {

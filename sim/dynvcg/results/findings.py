@@ -97,7 +97,7 @@ def _losses(summary: Summary, tables: Tables) -> Iterator[str]:
 def _causes(summary: Summary, tables: Tables, name: str) -> Iterator[str]:
     """Why a truthful bidder lost money, which offline VCG rules out for nonnegative values."""
     estimates = tables["estimates"]
-    worst = estimates["mean_value"][estimates["bidder"] == name].min()
+    worst = estimates["mean_value"][estimates["bidder"] == name].to_numpy().min(initial=0)
     if worst < 0:
         yield (
             f"Some allocations harm her (values down to {number(worst)}), and VCG protects only "

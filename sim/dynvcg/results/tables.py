@@ -72,7 +72,8 @@ def _by_bundle(card: Scorecard, model: ItemModel) -> dict[str, pd.DataFrame]:
         "optimal": items.by_bundle(best.menu, best.policy),
         "average": card.visits / np.maximum(rounds, 1),
     }
-    seat, state, bundle = used = np.nonzero(np.any(list(chances.values()), axis=0))
+    received = np.any(list(chances.values()), axis=0) & (items.sizes[:, None] > 0)
+    seat, state, bundle = used = np.nonzero(received)
     wanted = items.wanted[seat, bundle]
     estimates = {
         "bidder": np.take(auction.bidders, seat),
