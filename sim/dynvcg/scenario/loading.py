@@ -26,7 +26,8 @@ TEMPLATE = Path(__file__).with_name("template.toml")
 
 def bundled() -> dict[str, Path]:
     """The files of the bundled scenarios, by name."""
-    return {path.stem: path for path in sorted(Path(__file__).with_name("bundled").glob("*.toml"))}
+    paths = Path(__file__).with_name("bundled").glob("*.toml")
+    return dict(sorted((path.stem, path) for path in paths))
 
 
 def load(source: Source, overrides: Mapping[str, Any] | None = None) -> Scenario:
