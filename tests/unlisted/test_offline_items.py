@@ -1,11 +1,14 @@
 """The oracles and the unlisted solver, against listing every allocation and against a MILP."""
 
+import pickle
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.optimize import LinearConstraint, milp
 
 from dynvcg.errors import InputError
 from dynvcg.mechanisms.offline import solve
@@ -14,7 +17,9 @@ from dynvcg.model.items import ItemAuction, ItemModel, Items
 from dynvcg.model.market import Auction, Model
 from dynvcg.model.moves import Blend, ByUnitsSold
 from dynvcg.planning.items import optimise_items
-from dynvcg.planning.oracles.choosing import exact_oracle
+from dynvcg.planning.oracles.choosing import exact_oracle, quick_oracle
+from dynvcg.planning.oracles.milp import Milp
+from dynvcg.planning.oracles.search import Effort
 
 KINDS = ["concave", "lots", "slots", "bundles"]
 seeds = st.integers(0, 2**32)
@@ -111,3 +116,95 @@ def test_solution_equals_that_of_the_listed_market(kind, seed):
     )
     best = optimise_items(exact_oracle(model.auction.items), model)
     assert best.shortfalls_without @ found.occupancy[:, 0] == pytest.approx(found.prices, **close)
+
+
+def random_tables(rng, items):
+    values = rng.uniform(-0.5, 1, items.wanted.shape) + 100 * ~items.listed
+    by_total = rng.uniform(-1, 1, items.moves.units + 1) * rng.choice([0, 0.1, 3]) + 2
+    return values, by_total
+
+
+def totals(items, values, by_total, rows):
+    return values[np.arange(len(values)), rows].sum(-1) + by_total[items.sold(rows).sum(-1)]
+
+
+@pytest.mark.parametrize(
+    ("kind", "make"),
+    [*product(KINDS[1:], [exact_oracle]), ("bundles", quick_oracle), ("bundles", Milp)],
+)
+@examples(40)
+@given(seed=seeds, ties=st.booleans())
+def test_oracle_finds_the_best_of_all_allocations(kind, make, seed, ties):
+    rng = np.random.default_rng(seed)
+    items = random_items(rng, kind, rng.integers(1, 6))
+    values, by_total = (table.round(0 if ties else 15) for table in random_tables(rng, items))
+    oracle, rows = pickle.loads(pickle.dumps(make(items))), every_allocation(items)
+    earned = totals(items, values, by_total, rows)
+    best = rows[earned > earned.max() - 1e-9]
+    found = oracle.best(values[None], by_total[None])[0]
+    assert found.tolist() in best.tolist()
+    assert items.sold(found).sum() == items.sold(best).sum(axis=1).min()
+    if make is not Milp:
+        expected = np.full(values.shape, -np.inf)
+        np.maximum.at(expected, (np.arange(len(values)), rows), earned[:, None])
+        assert oracle.given(values, by_total) == pytest.approx(expected)
+
+
+def best_total_by_scipy(items, values):
+    """Each bidder has exactly one bundle, which may be the empty one."""
+    seats, bundles = np.nonzero(items.listed)
+    one_each = LinearConstraint(np.eye(len(values))[:, seats], 1, 1)
+    supply = LinearConstraint(items.bundles[items.wanted[seats, bundles]].T, 0, items.supply)
+    costs, exact = -values[seats, bundles], {"mip_rel_gap": 0}
+    return -milp(costs, integrality=1, constraints=[one_each, supply], options=exact).fun
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_large_market_against_a_milp(kind):
+    """The gain and bias must solve the optimality equation, with and without a winner."""
+    rng = np.random.default_rng(5)
+    model = random_model(rng, kind, 40, goods=12, most=3, wishes=6)
+    moves = Blend(("unsold", "sold", "group"), model.auction.items.moves.units, np.arange(40) % 3)
+    items = replace(model.auction.items, moves=moves)
+    values = rng.random((40, 2, 1)) * np.sqrt(items.sizes[:, None]) + abs(model.rewards[:, :1]) / (
+        abs(model.rewards).max() * (np.inf if kind == "concave" else 1)
+    )
+    kernel, reserve = rng.dirichlet([1, 1], (2, 3)), rng.uniform(0, 0.1, (2, len(items.names)))
+    auction = replace(model.auction, states=("low", "high"), items=items)
+    market = ItemModel(auction, kernel, reserve, values)
+    solution = solve(market)
+    winner = solution.utilities.argmax()
+    without = replace(market, rewards=values * (np.arange(40) != winner)[:, None, None])
+    gains = solution.welfare, solution.welfare - solution.utilities[winner]
+    for case, gain in zip((market, without), gains, strict=True):
+        bias = optimise_items(exact_oracle(items), case).bias
+        for state in range(2):
+            ahead = kernel[state] @ bias
+            shift = (ahead[moves.rule_of, None] - ahead[0]) * items.sizes / moves.units
+            net = case.rewards[:, state] + shift - items.bundles[items.wanted] @ reserve[state]
+            total = best_total_by_scipy(items, net) + ahead[0] + reserve[state] @ items.supply
+            assert total == pytest.approx(gain + bias[state], abs=1e-5)
+
+
+def test_unproven_search_is_finished_by_highs_or_refused(monkeypatch):
+    rng = np.random.default_rng(1)
+    items = random_items(rng, "bundles", 30, goods=15, wishes=8)
+    values, by_total = items.sizes * rng.uniform(1, 1.3, items.sizes.shape), np.zeros(31)
+    by_total = by_total[: items.moves.units + 1]
+    monkeypatch.setattr("dynvcg.planning.oracles.search.THOROUGH", Effort(1, 1))
+    found = exact_oracle(items).best(values[None], by_total[None])[0]
+    best = best_total_by_scipy(items, values)
+    assert totals(items, values, by_total, found) == pytest.approx(best)
+    monkeypatch.setattr("dynvcg.planning.oracles.milp.SECONDS", 0.0)
+    with pytest.raises(InputError, match="too hard to allocate exactly"):
+        exact_oracle(items).best(values[None], by_total[None])
+
+
+def test_solution_names_the_winners_units():
+    moves = Blend(("all",), 3, np.zeros(3, int))
+    items = Items.of(["a", "b"], (2, 1), [[(2, 0)], [(0, 1)], [(1, 1)]], moves)
+    auction = ItemAuction(("only",), (), ("x", "y", "z"), items=items)
+    values = np.array([[[0, 5.0]], [[0, 3.0]], [[0, 6.0]]])
+    found = solve(ItemModel(auction, np.ones((1, 1, 1)), np.zeros((1, 2)), values)).as_dict()
+    assert found["allocations"] == {"only": {"x": {"a": 2}, "y": {"b": 1}}}
+    assert found["prices"] == pytest.approx({"x": 3, "y": 1, "z": 0})
