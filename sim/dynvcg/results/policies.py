@@ -46,10 +46,14 @@ def _of_units(policy: pd.DataFrame) -> Iterator[str]:
         return
     sold = units.groupby(policy["state"], sort=False).sum()
     states = [
-        f"{number(learned)} against {number(optimal)} in {state}"
+        f"{number(learned)} in {state} (against {number(optimal)})"
         for state, learned, optimal in sold.itertuples()
+        if number(learned) != number(optimal)
     ]
-    yield f"The units sold by the seller's last policy and by offline VCG are {listed(states)}."
+    if states:
+        yield f"The last policy sells other numbers of units than offline VCG: {listed(states)}."
+    else:
+        yield "The last policy sells as many units as offline VCG in every state."
     if due := units["optimal"].sum():
         yield (
             f"Of the units that offline VCG sells, {percent(units.min(axis=1).sum() / due)} go to "
