@@ -17,9 +17,10 @@ REGRETS = {"welfare": "Welfare regret", "seller": "Seller's regret", "bidders": 
 _POINTS = 250  # on a line
 _CELLS = 12  # along a side of the policy's heat map
 _LINES = 6  # bidders that get a line of their own
+_HEADERS = ["bidder", "strategy", "payment", "offline payment", "utility", "offline utility"]
 _CROWD = (
     "Named are the bidders who are not truthful, and then those who receive the most value. "
-    "summary.json and the bidders table have them all."
+    "summary.json and bidders.parquet have them all."
 )
 
 
@@ -37,12 +38,15 @@ def run_page(result: Contents) -> Page:
         *_confidence(result),
         *_bids(summary),
     ]
+    tables = list(summary_tables(summary))
+    if len(rows := _bidder_rows(summary)) > MOST_ROWS:
+        tables.append(Table("Every bidder", pd.DataFrame(rows, columns=_HEADERS)))
     return Page(
         f"{summary['scenario']} under {summary['mechanism']}",
         f"{', '.join(sizes)}, seed {summary['seed']}. Figures are averages per round.",
         result.findings,
         charts,
-        list(summary_tables(summary)),
+        tables,
     )
 
 
@@ -61,23 +65,27 @@ def summary_tables(summary: dict[str, Any]) -> Iterator[Table]:
         "regret": [*(summary["regret"][side] for side in REGRETS), np.nan],
     }
     yield Table("Totals", pd.DataFrame(overall))
-    sides = summary["payments"], offline["payments"], summary["utilities"], offline["utilities"]
-    rows: list[Sequence[Any]] = [
-        [name, strategy, *(side[name] for side in sides)]
-        for name, strategy in summary["strategies"].items()
-    ]
+    rows = _bidder_rows(summary)
     truthful = set(summary.get("truthful", ()))
     untruthful = [name not in truthful for name in summary["strategies"]]
     caption = _CROWD * (len(rows) > MOST_ROWS)
     rows = largest_and_rest(rows, untruthful, _received(summary))
     for name, joint in summary["coalitions"].items():
         rows.append([name, "(coalition)", None, None, joint["utility"], joint["offline_utility"]])
-    headers = ["bidder", "strategy", "payment", "offline payment", "utility", "offline utility"]
-    yield Table("Bidders", pd.DataFrame(rows, columns=headers), caption)
+    yield Table("Bidders", pd.DataFrame(rows, columns=_HEADERS), caption)
     bids = _bid_counts(summary)
     if bids.drop(columns="on time").any(axis=None):
         rows = largest_and_rest(list(bids.itertuples()), -bids["on time"], bids["clipped"])
         yield Table("Number of bids", pd.DataFrame(rows, columns=["bidder", *bids]))
+
+
+def _bidder_rows(summary: dict[str, Any]) -> list[Sequence[Any]]:
+    offline = summary["offline"]
+    sides = summary["payments"], offline["payments"], summary["utilities"], offline["utilities"]
+    return [
+        [name, strategy, *(side[name] for side in sides)]
+        for name, strategy in summary["strategies"].items()
+    ]
 
 
 def regret_chart(name: str, title: str, caption: str, series: list[Series]) -> Chart:
