@@ -13,7 +13,6 @@ from pathlib import Path
 import numpy as np
 import tomli_w
 from measure import DYNVCG
-from planning import report, timed
 from threadpoolctl import threadpool_limits
 
 from dynvcg.mechanisms.offline import solve
@@ -22,6 +21,7 @@ from dynvcg.model.moves import Blend
 from dynvcg.planning.items import fold, optimise_items
 from dynvcg.planning.oracles.choosing import exact_oracle, quick_oracle
 from dynvcg.planning.oracles.milp import Milp
+from planning import report, timed
 
 
 def market(rng, supply, lists, values, groups=1):

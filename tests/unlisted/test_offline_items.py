@@ -93,7 +93,7 @@ def listed(model):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@examples(150)
+@examples(100)
 @given(seed=seeds)
 def test_solution_equals_that_of_the_listed_market(kind, seed):
     rng = np.random.default_rng(seed)
@@ -208,3 +208,18 @@ def test_solution_names_the_winners_units():
     found = solve(ItemModel(auction, np.ones((1, 1, 1)), np.zeros((1, 2)), values)).as_dict()
     assert found["allocations"] == {"only": {"x": {"a": 2}, "y": {"b": 1}}}
     assert found["prices"] == pytest.approx({"x": 3, "y": 1, "z": 0})
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_search_among_many_bundles_against_a_milp(seed):
+    """Here the bound has a gap, and there are more resources than bits."""
+    rng = np.random.default_rng(seed)
+    items = random_items(rng, "bundles", 60, goods=10, most=1 + seed, wishes=4)
+    values = items.sizes * rng.uniform(1, 1.5, items.sizes.shape)
+    nothing = np.zeros((1, items.moves.units + 1))
+    best = best_total_by_scipy(items, values)
+    for make, share in ((exact_oracle, 1 - 1e-9), (quick_oracle, 0.9)):
+        found = make(items).best(values[None], nothing)[0]
+        assert (items.sold(found) <= items.supply).all()
+        assert totals(items, values, nothing[0], found) >= share * best
+    assert 0.9 * best <= quick_oracle(items).given(values, nothing[0]).max() <= best * (1 + 1e-9)

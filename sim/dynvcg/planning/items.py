@@ -63,8 +63,11 @@ class _Planner:
         self.kernels = kernel_versions(model.kernel)
         self.values = packed(model.rewards.swapaxes(0, 1) * self.items.listed)  # [S, n, B]
         self.reserve = model.seller_rewards
-        self.bundle_costs = self.reserve @ self.items.bundles.T  # [S, C]
+        self.surplus = self.values - self.items.worth(self.reserve)
+        states, bidders, width = self.values.shape
+        self.rows = width * np.arange(states * bidders).reshape(states, bidders)  # flat positions
         self.all_kept = self.reserve @ self.items.supply  # [S]
+        self.scale = max(np.abs(self.all_kept).max(), np.abs(self.surplus).max())
 
     def propose(self, seats: Ints, kernel: Floats, bias: Floats) -> Ints:
         """[m, S, n]: the best allocations if the next state is worth `bias` [m, S]."""
@@ -72,11 +75,11 @@ class _Planner:
 
     def outcomes(self, seats: Ints, kernel: Floats, policies: Ints) -> tuple[Floats, Floats]:
         """The chains [m, S, S] and the welfare [m, S] of policies [m, S, n]."""
-        states, bidders = np.arange(len(kernel))[:, None], np.arange(policies.shape[2])
-        values = self.values[states, bidders, policies] * (bidders != seats[:, None, None])
-        costs = self.bundle_costs[states, self.items.wanted[bidders, policies]]
-        chains = (self.items.move(policies).swapaxes(0, 1) @ kernel).swapaxes(0, 1)
-        return chains, self.all_kept + (values - costs).sum(axis=2)
+        entries = policies + self.rows
+        absent = self.values.take(entries[np.arange(len(seats)), :, seats])
+        welfare = self.surplus.take(entries).sum(axis=2) - absent * (seats != NOBODY)[:, None]
+        moves = self.items.moves.weights(self.items.sizes.take(policies + self.rows[0]))
+        return (moves.swapaxes(0, 1) @ kernel).swapaxes(0, 1), self.all_kept + welfare
 
     def improve(self, seats: Ints, policies: Ints) -> tuple[Floats, Floats]:
         """Make the policies optimal, in place. Returns their gains and biases [m, S]."""
@@ -106,9 +109,9 @@ class _Planner:
         self, seats: Ints, kernel: Floats, now: "_Standing", tolerance: float
     ) -> tuple[Ints, tuple[Floats, Floats], Bools]:
         """Allocations, their outcomes, and where [m, S] they are better than the present ones."""
-        scale = np.abs(now.welfare).max(axis=1, keepdims=True)
-        noise = 10 * tolerance * scale
-        uneven = (np.ptp(now.gains, axis=1, keepdims=True) > noise).any()
+        scale = max(self.scale, np.abs(now.welfare).max())
+        noise, relative = 10 * tolerance * scale, now.gains - now.gains[:, :1]
+        uneven = np.abs(relative).max() > noise
         if uneven:  # first try to reach states with a higher gain, whatever it costs
             free = np.zeros_like(self.values), np.zeros_like(self.reserve)
             offers = self.oracle.best_without(seats, *free, _ahead(kernel, now.gains))
@@ -116,9 +119,9 @@ class _Planner:
             if (better := now.rise(chains, now.gains) > noise).any():
                 return offers, (chains, welfare), better
         # No allocation may lower the gain, so its weight grows until none does.
-        weight = np.zeros_like(scale)
+        weight = np.zeros((len(seats), 1))
         while True:
-            offers = self.propose(seats, kernel, now.bias + weight * (now.gains - now.gains[:, :1]))
+            offers = self.propose(seats, kernel, now.bias + weight * relative)
             chains, welfare = self.outcomes(seats, kernel, offers)
             rise = welfare - now.welfare + now.rise(chains, now.bias)
             better = rise > tolerance * (scale + np.abs(now.bias).max(axis=1, keepdims=True))

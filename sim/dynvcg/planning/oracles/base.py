@@ -42,7 +42,7 @@ class Oracle(ABC):
     def given(self, values: Floats, by_total: Floats) -> Floats:
         """[n, B]: the best total in which each bidder gets each bundle; −∞ beyond her list."""
         items, seats = self.items, np.arange(len(values))
-        totals, values = np.full(values.shape, -np.inf), values * items.listed
+        totals, values = np.full(values.shape, -np.inf), np.where(items.listed, values, 0.0)
         decisive = 2 * (np.ptp(values, axis=1).sum() + np.ptp(by_total)) or 1.0
         for seat, bundle in np.argwhere(items.listed):
             raised = values.copy()

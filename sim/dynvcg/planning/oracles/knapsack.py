@@ -10,7 +10,7 @@ import numpy as np
 
 from dynvcg.jit import compiled
 from dynvcg.model.market import Floats, Ints
-from dynvcg.planning.oracles.base import Oracle, packed
+from dynvcg.planning.oracles.base import NOBODY, Oracle, packed
 
 _TIE = 1e-14  # totals are equal if they differ by less than this share
 
@@ -26,11 +26,12 @@ class Knapsack(Oracle):
         """Share the work among the markets, if values are concave or all buyers have one rule."""
         sizes, counts = self.items.sizes, self.items.counts
         per_unit, by_total = self.items.moves.split(ahead)
-        own, per_unit, by_total = map(packed, (values, per_unit - reserve, by_total))
+        common = per_unit[..., :1]
+        by_total = packed(by_total + (common - reserve) * np.arange(by_total.shape[-1]))
+        own, per_unit = packed(values), packed(per_unit - common)
         if _concave(own, sizes, counts):
             return _unit_by_unit(seats, own, per_unit, by_total, counts)
-        if len(seats) > 1 and (per_unit == per_unit[..., :1]).all():
-            by_total = by_total + per_unit[..., :1] * np.arange(by_total.shape[-1])
+        if len(seats) > 1 and not per_unit.any():
             return _from_both_ends(seats, own, by_total, sizes, counts)
         return super().best_without(seats, values, reserve, ahead)
 
@@ -68,8 +69,12 @@ def _trace(prefix: Floats, values: Floats, sizes: Ints, units: int, bundles: Int
 
 @compiled
 def _first_best(totals: Floats) -> int:
-    top = totals.max()
-    return int(np.argmax(totals >= top - _TIE * max(abs(top), abs(totals[0]))))
+    top, first = totals[0], 0
+    for total in totals:
+        top = max(top, total)
+    while totals[first] < top - _TIE * max(abs(top), abs(totals[0])):
+        first += 1
+    return first
 
 
 @compiled
@@ -144,34 +149,53 @@ def _concave(values: Floats, sizes: Ints, counts: Ints) -> bool:
 
 
 @compiled
+def _ranked_units(values: Floats, extra: Floats, counts: Ints, most: int) -> tuple[Ints, Floats]:
+    """The buyers and gains of the `most` best units, if each also earns its buyer's `extra`."""
+    most = min(most, int((counts - 1).sum()))
+    buyers, gains, held = np.empty(most, np.int64), np.empty(most), np.zeros(len(counts), np.int64)
+    costs = [
+        (values[seat, 0] - values[seat, 1] - extra[seat], seat)
+        for seat in range(len(counts))
+        if counts[seat] > 1
+    ]
+    heapq.heapify(costs)
+    for rank in range(most):
+        cost, seat = heapq.heappop(costs)
+        buyers[rank], gains[rank] = seat, -cost
+        held[seat] += 1
+        if held[seat] + 1 < counts[seat]:
+            step = values[seat, held[seat] + 1] - values[seat, held[seat]]
+            heapq.heappush(costs, (-step - extra[seat], seat))
+    return buyers, gains
+
+
+@compiled
 def _unit_by_unit(
     seats: Ints, values: Floats, per_unit: Floats, by_total: Floats, counts: Ints
 ) -> Ints:
-    """With concave values, the next unit goes to whoever gains most: O(n + U log n) a market."""
-    states, bidders = values.shape[:2]
-    allocations = np.zeros((len(seats), states, bidders), np.int64)
+    """With concave values, the next unit goes to whoever gains most: O(n + U log n) a market.
+
+    `per_unit` is relative to the first bidder's. Markets in which it is 0 share one ranking.
+    """
+    allocations = np.zeros((len(seats), len(values), len(counts)), np.int64)
     buyers, totals = np.empty(by_total.shape[2], np.int64), np.zeros(by_total.shape[2])
-    for state in range(states):
-        own = values[state]
-        first = own[:, 1] - own[:, 0] if own.shape[1] > 1 else own[:, 0].copy()
+    for state in range(len(values)):
         for market, absent in enumerate(seats):
-            bundles, sold = allocations[market, state], 0
-            extra = per_unit[market, state] + np.zeros(bidders)
-            costs = [
-                (-extra[seat] - first[seat] * (seat != absent), seat)
-                for seat in range(bidders)
-                if counts[seat] > 1
-            ]
-            heapq.heapify(costs)
-            while costs and sold + 1 < len(totals):
-                cost, seat = heapq.heappop(costs)
-                buyers[sold], totals[sold + 1] = seat, totals[sold] - cost
-                sold += 1
-                bundles[seat] += 1
-                if bundles[seat] + 1 < counts[seat]:
-                    step = own[seat, bundles[seat] + 1] - own[seat, bundles[seat]]
-                    heapq.heappush(costs, (-extra[seat] - step * (seat != absent), seat))
+            if market == 0 or per_unit[market, state].any() or per_unit[market - 1, state].any():
+                extra = per_unit[market, state] + np.zeros(len(counts))
+                most = len(totals) + counts[seats].max()
+                ranked, gains = _ranked_units(values[state], extra, counts, most)
+            sold, rank, hers = 0, 0, 0 if absent == NOBODY else counts[absent] - 1
+            while sold + 1 < len(totals) and (hers or rank < len(ranked)):
+                if hers and (rank == len(ranked) or extra[absent] > gains[rank]):
+                    buyers[sold], totals[sold + 1] = absent, totals[sold] + extra[absent]
+                    sold, hers = sold + 1, hers - 1
+                    continue
+                if ranked[rank] != absent:
+                    buyers[sold], totals[sold + 1] = ranked[rank], totals[sold] + gains[rank]
+                    sold += 1
+                rank += 1
             best = _first_best(totals[: sold + 1] + by_total[market, state, : sold + 1])
-            for seat in buyers[best:sold]:
-                bundles[seat] -= 1
+            for seat in buyers[:best]:
+                allocations[market, state, seat] += 1
     return allocations

@@ -13,20 +13,21 @@ import numpy as np
 
 from dynvcg.jit import compiled
 from dynvcg.model.items import Items
-from dynvcg.model.market import Bools, Floats, Ints
+from dynvcg.model.market import Floats, Ints
 from dynvcg.planning.oracles.base import Oracle, packed
 
+_BITS = 63  # this many resources have a bit, for a quick test of whether they are used up
 _UNIT_COST = 1e-13  # as a share of the largest value; it breaks ties towards selling less
 
 
 class Effort(NamedTuple):
     price_steps: int
-    search_steps: int
+    search_steps: int  # each tries to add one option
 
 
-QUICK = Effort(40, 30_000)
-THOROUGH = Effort(150, 10_000_000)
-_REPAIR = Effort(1, 1_000)  # after one option is fixed, starting from known prices
+QUICK = Effort(60, 4_000)
+THOROUGH = Effort(150, 300_000)
+_REPAIR = Effort(1, 100)  # after one option is fixed, starting from known prices
 
 
 class _Options(NamedTuple):
@@ -51,10 +52,11 @@ class _Problem(NamedTuple):
 
 
 class Search(Oracle):
-    """Gives the best allocation that it finds with a quick effort."""
+    """Gives the best allocation that it finds with a limited effort."""
 
-    def __init__(self, items: Items) -> None:
+    def __init__(self, items: Items, effort: Effort = QUICK) -> None:
         super().__init__(items)
+        self._effort = effort
         seats, self._bundles = (part.copy() for part in np.nonzero(items.wanted))
         units = items.bundles[items.wanted[seats, self._bundles]]
         used = np.column_stack([units, np.ones(len(units), int)])
@@ -69,13 +71,13 @@ class Search(Oracle):
         )
 
     def best(self, values: Floats, by_total: Floats) -> Ints:
-        return np.array([self._find(*t, QUICK)[0] for t in zip(values, by_total, strict=True)])
+        return np.array([self._find(*table)[0] for table in zip(values, by_total, strict=True)])
 
     def given(self, values: Floats, by_total: Floats) -> Floats:
         """A lower bound: each entry is the total of an allocation that was found."""
         options, problem = self._options, self._problem(values, by_total)
         prices = np.zeros(options.items + 1)
-        total, chosen, _ = _solve(options, problem, prices, QUICK)
+        total, chosen, _ = _solve(options, problem, prices, self._effort)
         with_option, with_nothing = _fix_each(options, problem, prices, total, chosen, _REPAIR)
         totals = np.full(values.shape, -np.inf)
         totals[options.seats, self._bundles], totals[:, 0] = with_option, with_nothing
@@ -88,11 +90,11 @@ class Search(Oracle):
         capacity = np.append(self.items.supply, np.ones(len(values), int))
         return _Problem(np.arange(len(seats)), gains, capacity, packed(by_total))
 
-    def _find(self, values: Floats, by_total: Floats, effort: Effort) -> tuple[Ints, bool]:
+    def _find(self, values: Floats, by_total: Floats) -> tuple[Ints, bool]:
         """An allocation, and whether it is proven to be the best."""
         problem = self._problem(values, by_total - by_total[0])
         prices = np.zeros(self._options.items + 1)
-        _, chosen, proven = _solve(self._options, problem, prices, effort)
+        _, chosen, proven = _solve(self._options, problem, prices, self._effort)
         allocation = np.zeros(len(values), np.int64)
         allocation[self._options.seats[chosen]] = self._bundles[chosen]
         return allocation, proven
@@ -101,10 +103,13 @@ class Search(Oracle):
 class ExactSearch(Search):
     """Searches for longer, and passes what it can't prove to HiGHS."""
 
+    def __init__(self, items: Items) -> None:
+        super().__init__(items, THOROUGH)
+
     def best(self, values: Floats, by_total: Floats) -> Ints:
         allocations = np.empty(values.shape[:2], np.int64)
         for table in range(len(values)):
-            allocations[table], proven = self._find(values[table], by_total[table], THOROUGH)
+            allocations[table], proven = self._find(values[table], by_total[table])
             if not proven:
                 from dynvcg.planning.oracles.milp import Milp  # SciPy loads slowly
 
@@ -186,7 +191,8 @@ def _solve(
     options: _Options, problem: _Problem, prices: Floats, effort: Effort
 ) -> tuple[float, Ints, bool]:
     """A total, its options, and whether it is proven the best. `prices` is improved in place."""
-    best, chosen = problem.by_total[0], np.empty(0, np.int64)
+    chosen: Ints = np.empty(0, np.int64)
+    best = problem.by_total[0]
     bound, slope, losses, charges = _bound(options, problem, prices)
     trial, trial_bound, direction, pace, failures = prices.copy(), bound, slope, 1.5, 0
     for step in range(1, effort.price_steps + 1):
@@ -226,10 +232,11 @@ def _solve(
 @compiled
 def _ordered(
     options: _Options, problem: _Problem, losses: Floats, charges: Floats, allowed: float
-) -> tuple[Ints, Floats, Ints, Bools]:
+) -> tuple[Ints, Floats, Ints, Ints, Ints, Ints]:
     """The options whose loss is allowed, by their most expensive item and then by their loss.
 
-    Also returns their losses, the last position of each resource, and which positions are such.
+    Also returns their losses, and the last position that uses each resource. Then, by position:
+    the resources as bits, the most expensive item, and the next position that must not be skipped.
     """
     places = np.flatnonzero(losses < allowed)
     by_price, ranks = np.argsort(-charges[: options.items]), np.empty(options.items)
@@ -240,15 +247,19 @@ def _ordered(
         option = problem.usable[place]
         for k in range(options.starts[option], options.starts[option + 1] - 1):
             keys[position] = min(keys[position], ranks[options.resources[k]])
-        keys[position] += losses[place] / allowed
-    places = places[np.argsort(keys)]
-    order = problem.usable[places]
-    last, closes = np.full(len(charges), -1), np.zeros(len(order), np.bool_)
+        keys[position] += max(losses[place], 0.0) / allowed / 2
+    by_key = np.argsort(keys)
+    order, tops = problem.usable[places[by_key]], by_price[keys[by_key].astype(np.int64)]
+    last, bits, stops = np.full(len(charges), -1), np.zeros_like(order), np.arange(len(order))
     for position in range(len(order) - 1, -1, -1):
+        if position + 1 < len(order) and tops[position] == tops[position + 1]:
+            stops[position] = stops[position + 1]
         for k in range(options.starts[order[position]], options.starts[order[position] + 1]):
-            if last[options.resources[k]] < 0:
-                last[options.resources[k]], closes[position] = position, True
-    return order, losses[places], last, closes
+            resource = options.resources[k]
+            bits[position] |= 1 << resource if resource < _BITS else 0
+            if last[resource] < 0:
+                last[resource] = stops[position] = position
+    return order, losses[places[by_key]], last, bits, tops, stops
 
 
 @compiled
@@ -266,34 +277,48 @@ def _search(
 
     Returns the best total, its options if it is new, and the steps that are left.
     """
-    order, losses, last, closes = _ordered(options, problem, losses, charges, allowed)
-    left, chosen = problem.capacity.copy(), np.empty(0, np.int64)
-    path, before = np.empty(len(left), np.int64), np.empty((len(left), 2))
-    shortfall, value, sold, depth, position = (charges * left * (last < 0)).sum(), 0.0, 0, 0, 0
+    order, losses, last, bits, tops, stops = _ordered(options, problem, losses, charges, allowed)
+    _, sizes, starts, resources, amounts, _ = options
+    _, values, capacity, by_total = problem
+    chosen: Ints = np.empty(0, np.int64)
+    left, path = capacity.copy(), np.empty(len(capacity), np.int64)
+    before = np.empty((len(capacity), 2))
+    shortfall, value = (charges * left * (last < 0)).sum(), 0.0
+    sold = depth = position = used_up = 0
     while steps > 0:
-        steps -= 1
         if position < len(order) and shortfall < allowed:
-            option = order[position]
-            if shortfall + losses[position] < allowed and _fits(options, option, left):
-                path[depth], before[depth, 0], before[depth, 1] = position, shortfall, value
-                _add(options, option, left, -1)
-                depth, sold = depth + 1, sold + options.sizes[option]
-                shortfall, value = shortfall + losses[position], value + problem.values[option]
-                if value + problem.by_total[sold] > best:
-                    best, chosen = value + problem.by_total[sold], order[path[:depth]]
-                    allowed = min(allowed, bound - best)
+            if not left[tops[position]] or shortfall + losses[position] >= allowed:
+                position = stops[position]
+            elif not bits[position] & used_up:
+                option = order[position]
+                steps, fits = steps - 1, True
+                for k in range(starts[option], starts[option + 1]):
+                    fits &= amounts[k] <= left[resources[k]]
+                if fits:
+                    path[depth], before[depth, 0], before[depth, 1] = position, shortfall, value
+                    for k in range(starts[option], starts[option + 1]):
+                        left[resources[k]] -= amounts[k]
+                        if resources[k] < _BITS and not left[resources[k]]:
+                            used_up |= 1 << resources[k]
+                    depth, sold = depth + 1, sold + sizes[option]
+                    shortfall, value = shortfall + losses[position], value + values[option]
+                    if value + by_total[sold] > best:
+                        best, chosen = value + by_total[sold], order[path[:depth]]
+                        allowed = min(allowed, bound - best)
         elif depth:  # go on without the option that was taken last
             depth -= 1
             position, shortfall, value = path[depth], before[depth, 0], before[depth, 1]
             option = order[position]
-            _add(options, option, left, 1)
-            sold -= options.sizes[option]
+            for k in range(starts[option], starts[option + 1]):
+                left[resources[k]] += amounts[k]
+            sold, used_up = sold - sizes[option], used_up & ~bits[position]
         else:
             break
-        if closes[position]:  # no later option can use what is left of some resource
-            for k in range(options.starts[option], options.starts[option + 1]):
-                if last[options.resources[k]] == position:
-                    shortfall += charges[options.resources[k]] * left[options.resources[k]]
+        if stops[position] == position:  # charge for the resources that no later option can use
+            option = order[position]
+            for k in range(starts[option], starts[option + 1]):
+                if last[resources[k]] == position:
+                    shortfall += charges[resources[k]] * left[resources[k]]
         position += 1
     return best, chosen, steps
 
@@ -306,7 +331,9 @@ def _fix_each(
     count = len(options.seats)
     totals = np.full(count + len(problem.capacity) - options.items, -np.inf)
     _record(options, totals, total, chosen)
-    for entry in np.flatnonzero(totals == -np.inf):
+    for entry in range(len(totals)):
+        if totals[entry] >= total:
+            continue
         left, size, value = problem.capacity.copy(), 0, 0.0
         if entry < count:
             _add(options, entry, left, -1)
@@ -315,8 +342,8 @@ def _fix_each(
             left[options.items + entry - count] = 0
         usable = np.array([option for option in range(count) if _fits(options, option, left)])
         rest = _Problem(usable, problem.values, left, problem.by_total[size:])
-        total, chosen, _ = _solve(options, rest, prices, effort)
-        _record(options, totals, total + value, np.append(chosen, entry) if size else chosen)
+        found, chosen, _ = _solve(options, rest, prices, effort)
+        _record(options, totals, found + value, np.append(chosen, entry) if size else chosen)
     return totals[:count], totals[count:]
 
 
