@@ -69,6 +69,9 @@ def random_model(rng, kind, bidders, **sizes):
         values[..., 1:] = np.sort(values[..., 1:])[..., ::-1].cumsum(axis=2)
     if rng.random() < 0.2:  # many ties
         values = values.round()
+    if rng.random() < 0.3:  # copies of one bidder, whose rules may differ
+        values[-2:] = values[0]
+        items = replace(items, wanted=items.wanted[[*range(bidders - 1), 0]])
     values *= items.listed[:, None] * (rng.random() > 0.05)
     reserve = rng.uniform(-0.1, 0.5, (states, len(items.names))) * rng.integers(2)
     names = tuple(f"s{s}" for s in range(states)), (), tuple(f"b{i}" for i in range(bidders))
@@ -147,7 +150,7 @@ def test_oracle_finds_the_best_of_all_allocations(kind, make, seed, ties):
     if make is not Milp:
         expected = np.full(values.shape, -np.inf)
         np.maximum.at(expected, (np.arange(len(values)), rows), earned[:, None])
-        assert oracle.given(values, by_total) == pytest.approx(expected)
+        assert oracle.given(values, by_total) == pytest.approx(expected, abs=1e-9)
 
 
 def best_total_by_scipy(items, values):

@@ -44,15 +44,30 @@ def optimise_items(oracle: Oracle, model: ItemModel, bias: Floats | None = None)
     # If a bidder gets no value, and could never get less, the same policy is best without her.
     received = np.take_along_axis(planner.values, best[0, :, :, None], axis=2)
     matter = np.flatnonzero(received.any(axis=(0, 2)) | (planner.values.min(axis=(0, 2)) < 0))
-    gains, shortfalls = gain.repeat(1 + bidders, axis=0), np.zeros((bidders, states))
-    chain, welfare = planner.outcomes(everyone, planner.kernels[-1], best)
+    gains, without = gain.repeat(1 + bidders, axis=0), found.repeat(bidders, axis=0)
+    firsts = _first_copies(model, matter)
+    distinct = matter[firsts == matter]
     size = max(1, _BATCH // (states * (bidders + states + oracle.items.moves.units)))
-    for first in range(0, len(matter), size):
-        seats = matter[first : first + size]
-        gains[1 + seats], without = planner.improve(seats, best.repeat(len(seats), axis=0))
-        chosen = welfare - received[:, seats, 0].T + without @ chain[0].T
-        shortfalls[seats] = gains[1 + seats] + without - chosen
+    for start in range(0, len(distinct), size):
+        seats = distinct[start : start + size]
+        gains[1 + seats], without[seats] = planner.improve(seats, best.repeat(len(seats), axis=0))
+    gains[1 + matter], without[matter] = gains[1 + firsts], without[firsts]
+
+    chain, welfare = planner.outcomes(everyone, planner.kernels[-1], best)
+    chosen = welfare - received[..., 0].T + without @ chain[0].T
+    shortfalls = np.zeros((bidders, states))
+    shortfalls[matter] = (gains[1:] + without - chosen)[matter]
     return ItemOptimum(best[0], gains, found[0], shortfalls)
+
+
+def _first_copies(model: ItemModel, seats: Ints) -> Ints:
+    """For each of the seats, the first of them with the same bundles, values and rule."""
+    items = model.auction.items
+    per_unit, _ = items.moves.split(np.arange(len(items.moves.rules), dtype=float))
+    rules = np.zeros(len(items.wanted)) + per_unit
+    first: dict[tuple[bytes, bytes, float], int] = {}
+    keys = ((items.wanted[i].tobytes(), model.rewards[i].tobytes(), rules[i]) for i in seats)
+    return np.fromiter(map(first.setdefault, keys, seats.tolist()), int)
 
 
 class _Planner:
