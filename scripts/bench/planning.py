@@ -30,7 +30,7 @@ def timed(job, prepare=lambda: None, seconds=1.0):
 def report(what, ours, peer, theirs, target):
     verdict = "ok" if theirs / ours >= target else "MISSED"
     print(
-        f"{what:<36}{ours * 1e3:>10.3f} ms   {peer:<19}{theirs * 1e3:>10.1f} ms"
+        f"{what:<36}{ours * 1e3:>10.3f} ms   {peer:<19}{theirs * 1e3:>10.1f} ms "
         f"{theirs / ours:>9,.1f}x   target {target:,}x: {verdict}",
         flush=True,
     )
