@@ -7,6 +7,7 @@ from pathlib import Path
 import comparison
 import fast_vcg
 import frictions
+import large_markets
 import lies
 import theorems
 from lab import Lab
@@ -22,6 +23,7 @@ SECTIONS = {
     "rationality": fast_vcg.rationality,
     "known-lies": lies.known_lies,
     "simple-lies": lies.simple_lies,
+    "large-markets": large_markets.large_markets,
     "myopia": comparison.myopia,
     "frictions": frictions.frictions,
 }

@@ -40,7 +40,7 @@ def count_allocations(
                 if min(rest := tuple(map(sub, left, bundle))) >= 0:
                     ways[rest] += count
             work += len(bundles) * (len(supply) + 5)
-            if work > 6_000_000:
+            if work > 300_000:
                 if ways.total() > limit:
                     return ways.total(), False
                 work = 0

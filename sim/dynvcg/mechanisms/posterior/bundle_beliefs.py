@@ -16,9 +16,9 @@ from dynvcg.mechanisms.base import Evidence
 from dynvcg.model.items import Items
 from dynvcg.model.market import Floats, Ints
 
-LEVEL = 0.3  # the standard deviation of a root
-STEP = 0.3  # that of a bundle's ratio from its parent's, times the square root of its units
-OWN = 0.3  # that of a bundle's ratio from the root
+LEVEL = 0.2  # the standard deviation of a root
+STEP = 0.4  # that of a bundle's ratio from its parent's, times the square root of its units
+OWN = 0.25  # that of a bundle's ratio from the root
 IMAGINED = 3.0  # a bundle's noise is that of the crowd's bids, until about this many are not 0
 
 

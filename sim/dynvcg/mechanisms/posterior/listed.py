@@ -11,8 +11,6 @@ from dynvcg.mechanisms.posterior.beliefs import (
 )
 from dynvcg.mechanisms.posterior.plan import Plan
 from dynvcg.mechanisms.posterior.sampling import (
-    SPREAD,
-    SPREAD_WITHOUT,
     Decision,
     Outlook,
     Policy,
@@ -23,6 +21,8 @@ from dynvcg.model.market import Floats, Ints
 from dynvcg.model.occupancy import occupancy
 from dynvcg.model.possible import Possible
 
+# Draws lie only these shares as far from the mean as true ones, which would explore too much.
+SPREAD, SPREAD_WITHOUT = 0.45, 0.8  # for the policy, and for the policies without a bidder
 _SPREADS = np.outer([SPREAD, SPREAD_WITHOUT], [1, -1]).reshape(2, 1, 2, 1, 1)  # in mirrored pairs
 
 

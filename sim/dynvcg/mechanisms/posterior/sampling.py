@@ -8,8 +8,6 @@ import numpy as np
 from dynvcg.mechanisms.base import Evidence
 from dynvcg.model.market import Floats, Ints
 
-# Draws lie only these shares as far from the mean as true ones, which would explore too much.
-SPREAD, SPREAD_WITHOUT = 0.45, 0.8  # for the policy, and for the policies without a bidder
 COSTLY = 1.5  # an allocation is explored less if its noise is under this many times its shortfall
 EARLY = 1000  # added to N in `explore`, because the draws explore enough at first
 UNIFORM = 0.05  # in a state met N times, any allocation is tried with probability this / √N

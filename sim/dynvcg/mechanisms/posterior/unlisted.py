@@ -6,8 +6,6 @@ from dynvcg.mechanisms.base import Evidence, SellerView
 from dynvcg.mechanisms.posterior.bundle_beliefs import BundlePosterior, BundleTree
 from dynvcg.mechanisms.posterior.rule_beliefs import RulePosterior, prior_precision
 from dynvcg.mechanisms.posterior.sampling import (
-    SPREAD,
-    SPREAD_WITHOUT,
     Decision,
     Outlook,
     Policy,
@@ -21,6 +19,7 @@ from dynvcg.model.random_allocations import random_menu
 from dynvcg.planning.items import ItemOptimum, fold, optimise_items
 from dynvcg.planning.oracles.choosing import quick_oracle
 
+SPREAD, SPREAD_WITHOUT = 0.65, 0.9  # as in `listed.py`, but this prior is narrower
 DRAWS = 16  # the menu has this many allocations of each kind: played, explored and random
 _BATCH = 1 << 21  # entries of the draws that are held at once
 _KINDS = np.eye(3).repeat(DRAWS, axis=1) / DRAWS  # a policy over the menu for each kind
@@ -52,7 +51,6 @@ class UnlistedLearner:
         kernel = np.maximum(estimate, self._view.alpha)
         kernel /= kernel.sum(axis=2, keepdims=True)
         market = ItemModel(self._auction, kernel, self._view.seller_rewards, values.mean)
-        self._oracle.refresh()
         best = optimise_items(self._oracle, market, self._bias)
         self._bias = best.bias
 

@@ -65,6 +65,3 @@ class Oracle(ABC):
                 for mask, future in zip(present, ahead, strict=True)
             ]
         )
-
-    def refresh(self) -> None:  # noqa: B027
-        """The learner calls this once an episode."""
