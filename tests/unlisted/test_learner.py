@@ -9,7 +9,7 @@ import dynvcg
 from dynvcg.engine.prepare import prepare
 from dynvcg.engine.run import Run
 from dynvcg.errors import DynvcgError
-from dynvcg.mechanisms.posterior import bundle_beliefs
+from dynvcg.mechanisms.posterior import bundle_tree
 from dynvcg.mechanisms.posterior.rule_beliefs import RulePosterior, prior_precision
 from dynvcg.model.items import Items
 from dynvcg.model.moves import Blend, ByUnitsSold
@@ -44,23 +44,31 @@ def lots(**keys):
 def test_the_tree_gives_the_posterior_of_the_joint_normal(seed):
     rng, size = np.random.default_rng(seed), 7
     parents = np.array([[0, *(rng.integers(node) for node in range(1, size))]], np.int32)
-    steps = rng.uniform(0.01, 1, (1, size))
+    steps, slopes = rng.uniform(0.01, 1, (2, 1, size))
+    slopes[0, 0] = 1
     precisions = rng.exponential(20, size) * (rng.random(size) < 0.6)
     precisions[0], seen = 0, rng.normal(1, 1, size)
     ancestors = np.eye(size)
     for node in range(1, size):
-        ancestors[node] += ancestors[parents[0, node]]
+        ancestors[node] += slopes[0, node] * ancestors[parents[0, node]]
     prior = np.linalg.inv(ancestors * steps @ ancestors.T)
     covariance = np.linalg.inv(prior + np.diag(precisions))
 
-    ratio, error, follows, own = np.empty((4, 1, 1, size))
-    measured = (table.reshape(1, 1, -1).copy() for table in (precisions, precisions * seen))
-    bundle_beliefs._infer(parents, steps, *measured, ratio, error, follows, own)
-    assert ratio[0, 0] == pytest.approx(covariance @ (prior.sum(axis=1) + precisions * seen))
-    assert error[0, 0] == pytest.approx(covariance.diagonal())
-    draws = np.diag(own[0, 0])[:, None].copy()  # one unit of noise at each node in turn
-    bundle_beliefs._inherit(parents, follows[0], draws)
+    def measured():
+        return (table.reshape(1, 1, -1).copy() for table in (precisions, precisions * seen))
+
+    ratios, expected = bundle_tree.infer(parents, slopes, steps, *measured()), ancestors[:, 0]
+    shifted = prior @ expected + precisions * seen
+    assert ratios.mean[0, 0] == pytest.approx(covariance @ shifted)
+    assert ratios.variance[0, 0] == pytest.approx(covariance.diagonal())
+    draws = np.diag(ratios.own[0, 0])[:, None].copy()  # one unit of noise at each node in turn
+    bundle_tree._inherit(parents, ratios.follows[0], draws)
     assert draws[:, 0].T @ draws[:, 0] == pytest.approx(covariance, abs=1e-9)
+    twice = shifted @ covariance @ shifted - expected @ prior @ expected
+    twice += np.linalg.slogdet(covariance @ prior)[1]
+    assert 2 * bundle_tree._up(parents, slopes, steps, *measured()) == pytest.approx(
+        twice, abs=1e-6
+    )
 
 
 @pytest.mark.parametrize(

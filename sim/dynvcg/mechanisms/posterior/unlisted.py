@@ -3,7 +3,8 @@
 import numpy as np
 
 from dynvcg.mechanisms.base import Evidence, SellerView
-from dynvcg.mechanisms.posterior.bundle_beliefs import BundlePosterior, BundleTree
+from dynvcg.mechanisms.posterior.bundle_beliefs import BundlePosterior
+from dynvcg.mechanisms.posterior.bundle_tree import BundleTree
 from dynvcg.mechanisms.posterior.rule_beliefs import RulePosterior, prior_precision
 from dynvcg.mechanisms.posterior.sampling import (
     Decision,
