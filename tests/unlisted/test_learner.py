@@ -40,6 +40,10 @@ def lots(**keys):
     } | keys
 
 
+def crowd(count, steps):
+    return {"name": "crowd", "count": count, "spread": 0.5, "marginal_values": {"lot": steps}}
+
+
 @given(SEEDS)
 def test_the_tree_gives_the_posterior_of_the_joint_normal(seed):
     rng, size = np.random.default_rng(seed), 7
@@ -153,3 +157,23 @@ def test_a_users_menu_is_checked(allocation, cause, unlisted):
 
     with pytest.raises(DynvcgError, match=cause):
         played(lots(), mechanism=Fixed)
+
+
+def test_it_finds_that_a_crowd_should_get_fewer_lots():
+    """Sales do harm only from the eighth lot on, and the crowd would take all twelve."""
+    good, bad = [[0.8, 0.2], [0.6, 0.4]], [[0.1, 0.9], [0.05, 0.95]]
+    scenario = lots(rounds=500_000, bidders=[crowd(12, [[0.45, 0.05], [0.35, 0.05], [0.2, 0.02]])])
+    moves = {"by_units_sold": [good] * 8 + [bad] * 5}
+    scenario["market"] |= {"items": {"lot": 12}, "transitions": moves}
+    summary = played(scenario)
+    assert summary["welfare"] > 0.95 * summary["offline"]["welfare"]
+
+
+def test_a_large_bidder_does_not_pay_for_the_sellers_doubt_about_small_ones():
+    large = {"name": "large", "marginal_values": {"lot": [[900, 400]] * 3}}
+    bidders = [large, crowd(40, [[9, 4], [7, 3], [4, 2]])]
+    scenario = lots(rounds=500_000, noise="none", value_range=[0, 2700], bidders=bidders)
+    moves = {"unsold": [[0.8, 0.2], [0.6, 0.4]], "sold": [[0.4, 0.6], [0.2, 0.8]]}
+    scenario["market"] |= {"items": {"lot": 12}, "transitions": moves}
+    summary = played(scenario)
+    assert summary["payments"]["large"] < 1.5 * summary["offline"]["payments"]["large"]

@@ -226,3 +226,19 @@ def test_search_among_many_bundles_against_a_milp(seed):
         assert (items.sold(found) <= items.supply).all()
         assert totals(items, values, nothing[0], found) >= share * best
     assert 0.9 * best <= quick_oracle(items).given(values, nothing[0]).max() <= best * (1 + 1e-9)
+
+
+def test_totals_beyond_the_shortlist_can_be_reached():
+    """Two bidders want 440 bundles each, so the best total beside each bundle is easy to list."""
+    bundles = list(product(range(21), repeat=2))
+    items = Items.of("xy", (20, 20), [bundles[1:]] * 2, Blend(("all",), 40, np.zeros(2, int)))
+    units = np.array(bundles)
+    values = np.array([[3, 1], [1, 2]]) @ np.sqrt(units.T)
+    fits = (units[:, None] + units <= 20).all(axis=2)
+    pairs = np.where(fits, values[0, :, None] + values[1], -np.inf)
+    best = np.array([pairs.max(axis=1), pairs.max(axis=0)])
+    found = quick_oracle(items).given(values, np.zeros(41))
+    assert (values - 1e-9 <= found).all()
+    assert (found <= best + 1e-9).all()
+    near = best > 0.99 * best.max()
+    assert found[near] == pytest.approx(best[near])

@@ -43,7 +43,7 @@ class BundlePosterior:
         size = squares[seen].sum() / total if total else high
         scale = _scale(items, counts, average, size)
 
-        typical = np.maximum(size, scale)
+        typical = np.maximum(size, scale) * _own_share(sums * seen, squares * seen, size)
         imagined = IMAGINED * typical / np.maximum(scale, 1e-9 * size)
         scatter = np.maximum(squares - sums * average, 0) * seen
         variance = (scatter + IMAGINED * typical**2) / (counts + imagined)
@@ -70,6 +70,16 @@ class BundlePosterior:
     def width(self) -> float:
         """Four standard deviations of a mean, on average."""
         return 4 * float(self.deviation.sum()) / max(int(np.count_nonzero(self._scale)), 1)
+
+
+def _own_share(sums: Floats, squares: Floats, size: float) -> Floats:
+    """[n, 1, 1]: the size of each bidder's bids as a share of the crowd's `size`, at most 1.
+
+    Otherwise a few large bidders would make everyone else's bids count as noise.
+    """
+    total, squared = (table.sum(axis=(1, 2), keepdims=True) for table in (abs(sums), squares))
+    own = np.divide(squared, total, out=np.full_like(total, size), where=total > 0)
+    return np.asarray(np.clip(own / size, 1e-6, 1))
 
 
 def _scale(items: Items, counts: Ints, average: Floats, size: float) -> Floats:

@@ -28,6 +28,7 @@ class Effort(NamedTuple):
 QUICK = Effort(60, 4_000)
 THOROUGH = Effort(150, 300_000)
 _REPAIR = Effort(1, 100)  # after one option is fixed, starting from known prices
+_SHORTLIST = 300  # of options: those with the smallest losses, which a repair may use
 
 
 class _Options(NamedTuple):
@@ -327,10 +328,20 @@ def _search(
 def _fix_each(
     options: _Options, problem: _Problem, prices: Floats, total: float, chosen: Ints, effort: Effort
 ) -> tuple[Floats, Floats]:
-    """The best total found with each option, and with nothing for each bidder."""
+    """The best total found with each option, and with nothing for each bidder.
+
+    Beside an option that is not on the shortlist, only the `chosen` options are tried. So the work
+    does not grow with the square of the number of options.
+    """
     count = len(options.seats)
     totals = np.full(count + len(problem.capacity) - options.items, -np.inf)
     _record(options, totals, total, chosen)
+    promising = np.arange(len(totals)) >= count
+    for option in np.argsort(_bound(options, problem, prices)[2])[:_SHORTLIST]:
+        promising[option] = True
+    for option in chosen:
+        promising[option] = True
+    shortlist = np.flatnonzero(promising[:count])
     for entry in range(len(totals)):
         if totals[entry] >= total:
             continue
@@ -340,19 +351,24 @@ def _fix_each(
             size, value = options.sizes[entry], problem.values[entry]
         else:
             left[options.items + entry - count] = 0
-        usable = np.array([option for option in range(count) if _fits(options, option, left)])
+        others: Ints = shortlist if promising[entry] else chosen
+        usable = np.array([option for option in others if _fits(options, option, left)])
         rest = _Problem(usable, problem.values, left, problem.by_total[size:])
-        found, chosen, _ = _solve(options, rest, prices, effort)
-        _record(options, totals, found + value, np.append(chosen, entry) if size else chosen)
+        if promising[entry]:
+            found, taken, _ = _solve(options, rest, prices, effort)
+        else:
+            found, taken = _greedy(options, rest, -problem.values[usable], prices[-1])
+        _record(options, totals, found + value, np.append(taken, entry) if size else taken)
     return totals[:count], totals[count:]
 
 
 @compiled
 def _record(options: _Options, totals: Floats, total: float, chosen: Ints) -> None:
     """An allocation's total counts for each of its options, and each bidder who gets nothing."""
-    covered = np.arange(len(totals)) >= len(options.seats)
+    with_nothing = totals[len(options.seats) :]
+    served = np.zeros(len(with_nothing), np.bool_)
     for option in chosen:
-        covered[option], covered[len(options.seats) + options.seats[option]] = True, False
-    for entry in range(len(totals)):
-        if covered[entry]:
-            totals[entry] = max(totals[entry], total)
+        totals[option], served[options.seats[option]] = max(totals[option], total), True
+    for seat in range(len(served)):
+        if not served[seat]:
+            with_nothing[seat] = max(with_nothing[seat], total)
