@@ -100,9 +100,10 @@ def test_it_reaches_the_listed_offline_solution(reserve, request):
     scenario = lots(seller={"reserve": {"lot": reserve}})
     best = dynvcg.solve(scenario)
     request.getfixturevalue("unlisted")
-    summary = played(scenario)
-    assert summary["welfare"] == pytest.approx(best.welfare, rel=0.015)
-    assert list(summary["payments"].values()) == pytest.approx(best.prices, abs=0.02)
+    runs = [played(scenario, seed=seed) for seed in range(6)]  # one run's prices are ± 0.015
+    assert [run["welfare"] for run in runs] == pytest.approx([best.welfare] * 6, rel=0.015)
+    payments = np.mean([list(run["payments"].values()) for run in runs], axis=0)
+    assert payments == pytest.approx(best.prices, abs=0.02)
 
 
 def test_a_myopic_seller_sells_too_much(unlisted):
