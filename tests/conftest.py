@@ -1,4 +1,5 @@
 import gc
+import logging
 
 import pytest
 from hypothesis import settings
@@ -14,6 +15,14 @@ def ray_session():
 
     with connect():
         yield
+
+
+@pytest.fixture(autouse=True)
+def fresh_log(monkeypatch):
+    """A command that runs in this process takes over the log, which later tests may want to read."""
+    log = logging.getLogger("dynvcg")
+    monkeypatch.setattr(log, "propagate", True)
+    monkeypatch.setattr(log, "handlers", list(log.handlers))
 
 
 @pytest.fixture

@@ -66,6 +66,7 @@ MARKETS = {
     "200 bidders, 100 lots": (5, lambda rng: lots(rng, 200, 100)),
     "100 advertisers, 10 slots": (5, lambda rng: slots(rng, 100, 10)),
     "30 bidders, 10 bundles each, 20 bands": (3, lambda rng: bundles(rng, 30, 20)),
+    "200 bidders who each want all 100 lots": (2, lambda rng: lots(rng, 200, 100, each=100)),
 }
 
 

@@ -32,7 +32,7 @@ def show_solution(solution: Solution) -> None:
         assert solution.menu is not None
         units = auction.items.units(solution.menu[:, 0]).sum(axis=2)
         for state, column in zip(auction.states[:_STATE_COLUMNS], units, strict=False):
-            bidders[f"units in {state}"] = column.tolist()
+            bidders[f"units in {state}" if len(units) > 1 else "units"] = column.tolist()
         states["units sold"] = units.sum(axis=1).tolist()
         states["unsold"] = (auction.items.supply.sum() - units.sum(axis=1)).tolist()
         states["winners"] = (units > 0).sum(axis=1).tolist()
