@@ -19,7 +19,7 @@ def ray_session():
 
 @pytest.fixture(autouse=True)
 def fresh_log(monkeypatch):
-    """A command that runs in this process takes over the log, which later tests may want to read."""
+    """A command that runs in this process takes over the log, which later tests may read."""
     log = logging.getLogger("dynvcg")
     monkeypatch.setattr(log, "propagate", True)
     monkeypatch.setattr(log, "handlers", list(log.handlers))
