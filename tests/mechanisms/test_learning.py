@@ -162,7 +162,7 @@ def test_impossible_settings_are_refused(settings, message):
 
 def test_a_large_feasible_delta_is_met():
     scorecard = play(prepare(dynvcg.load(two_bidders(mechanism={"delta": 0.14}, rounds=50_000))))
-    assert {notes["delta"] for notes in scorecard.notes} == {0.14}
+    assert set(scorecard.notes["delta"]) == {0.14}
     assert scorecard.visits.min() / 50_000 > 0.12
 
 
@@ -207,7 +207,7 @@ def test_fast_vcg_needs_a_hundredth_of_the_rounds():
 def test_fast_vcg_learns_with_a_tiny_alpha():
     scorecard = played(random_model(0, alpha=1e-9, family="depletion"), 10**6, "fast-vcg")
     assert regret(scorecard)["welfare"] < 0.005
-    assert not any(notes["fallbacks"] for notes in scorecard.notes)
+    assert not any(scorecard.notes["fallbacks"])
 
 
 def test_myopia_is_static_vcg_in_each_state_and_loses_for_good():

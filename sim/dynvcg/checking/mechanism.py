@@ -53,8 +53,8 @@ def _play(setup: Setup, restore: bool) -> Run:
 def _terms(setup: Setup, restore: bool = False) -> Floats:
     """A row for each episode: what everyone received and paid, and the sum of its notes."""
     scorecard = _play(setup, restore).scorecard
-    notes = [[sum(each.values())] for each in scorecard.notes]
-    rows = np.hstack([scorecard.values, scorecard.payments, notes])
+    notes = np.nansum(np.reshape([*scorecard.notes.values()], (-1, len(scorecard.lengths))), axis=0)
+    rows = np.column_stack([scorecard.values, scorecard.payments, notes])
     return np.pad(rows, ((0, _EPISODES - len(rows)), (0, 0)))
 
 

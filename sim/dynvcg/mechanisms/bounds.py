@@ -43,15 +43,14 @@ class Bernstein(Bounds):
     def transitions(
         self, constants: Constants, episode: int, means: Floats, counts: Floats
     ) -> tuple[Floats, Floats]:
-        rate = log(constants.pairs * episode / constants.zeta) / np.maximum(1, counts - 1)
-        radius = self.variance_term * np.sqrt(means * rate) + self.range_term * rate
-        return means - radius, means + radius
+        level = log(constants.pairs * episode / constants.zeta)
+        return _bernstein(means, counts, level, self.variance_term, self.range_term)
 
     def rewards(
         self, constants: Constants, episode: int, means: Floats, counts: Floats
     ) -> tuple[Floats, Floats]:
         level = log(constants.pairs * episode * max(1, constants.bidders) / constants.zeta)
-        radius = np.sqrt(self.reward_term * level / np.maximum(1, counts))
+        radius = np.sqrt(self.reward_term * level / np.maximum(1.0, counts))
         return means - radius, means + radius
 
 
@@ -78,6 +77,19 @@ class Chernoff(Bounds):
         level = log(2 * intervals / constants.zeta)
         ends = _kl_intervals(means.reshape(counts.size, -1), counts.ravel(), level)
         return ends[0].reshape(means.shape), ends[1].reshape(means.shape)
+
+
+@compiled
+def _bernstein(
+    means: Floats, counts: Floats, level: float, variance_term: float, range_term: float
+) -> tuple[Floats, Floats]:
+    low, high = np.empty(means.shape), np.empty(means.shape)
+    for s, a in np.ndindex(means.shape[:2]):
+        rate = level / max(1.0, counts[s, a, 0] - 1)
+        for t, mean in enumerate(means[s, a]):
+            radius = variance_term * np.sqrt(mean * rate) + range_term * rate
+            low[s, a, t], high[s, a, t] = mean - radius, mean + radius
+    return low, high
 
 
 @compiled

@@ -1,9 +1,9 @@
 """Call a mechanism, check the terms that it returns, and name it when it fails."""
 
-import math
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import TypeVar
 
 from dynvcg.errors import InputError
 from dynvcg.mechanisms.base import Disclosure, Evidence, Mechanism, Promises, SellerView, Terms
@@ -11,6 +11,8 @@ from dynvcg.mechanisms.calendar import Calendar
 from dynvcg.mechanisms.terms_check import TermsCheck
 from dynvcg.plugins.plugin import Plugin, blame
 from dynvcg.time_limits import limited_call
+
+T = TypeVar("T")
 
 
 class MechanismHarness:
@@ -21,18 +23,16 @@ class MechanismHarness:
     ) -> None:
         self.label, self.scope = plugin.label, plugin.scope()
         self.seconds = 0.0  # spent on setting terms
-        self._timeout = math.inf if plugin.built_in else timeout  # a large plan can be slow
+        self._built_in, self._timeout = plugin.built_in, timeout
         self._checked = TermsCheck(view)
         with self.guard():
             self.mechanism = plugin.create()
             self.mechanism.prepare(view)
             self.calendar = Calendar.of(self.mechanism, horizon, len(view.auction.bidders))
 
-    @contextmanager
-    def guard(self) -> Iterator[None]:
-        """Every call to the mechanism belongs inside this."""
-        with self.scope.entered(), limited_call(self._timeout):
-            yield
+    def guard(self) -> AbstractContextManager[None]:
+        """Every call to the mechanism belongs inside this. A built-in one has no time limit."""
+        return nullcontext() if self._built_in else self._users_code()
 
     def promises(self) -> Promises:
         """With plain Python values, which a summary can store."""
@@ -45,16 +45,19 @@ class MechanismHarness:
         return Promises(epsilon, bool(given.tends_to_vcg), bool(given.overcharges), faster)
 
     def first_terms(self, disclosure: Disclosure | None) -> Terms:
-        with self._planning(0):
-            return self._checked(self.mechanism.first_terms(disclosure))
+        return self._plan(self.mechanism.first_terms, disclosure, 0)
 
     def update(self, evidence: Evidence) -> Terms:
-        with self._planning(evidence.rounds):
-            return self._checked(self.mechanism.update(evidence))
+        return self._plan(self.mechanism.update, evidence, evidence.rounds)
 
-    @contextmanager
-    def _planning(self, at: int) -> Iterator[None]:
+    def _plan(self, method: Callable[[T], Terms], given: T, at: int) -> Terms:
         began = time.perf_counter()
         with blame(f"In round {at:,}, the mechanism {self.label}"), self.guard():
-            yield
+            terms = self._checked(method(given))
         self.seconds += time.perf_counter() - began
+        return terms
+
+    @contextmanager
+    def _users_code(self) -> Iterator[None]:
+        with self.scope.entered(), limited_call(self._timeout):
+            yield

@@ -24,7 +24,7 @@ class Estimate(NamedTuple):
     def width(self) -> float:
         """The mean width of the intervals, leaving out the entries that are known exactly."""
         widths = self.high - self.low
-        return float(widths.sum()) / max(1, int(np.count_nonzero(widths)))
+        return float(np.add.reduce(widths, None)) / max(1, int(np.count_nonzero(widths)))
 
     def narrowed(self, share: float) -> "Estimate":
         """A copy with each bound's distance from the point estimate multiplied by `share`."""
@@ -57,10 +57,12 @@ class Learner:
         self._high = np.full_like(
             self._low, max(constants.alpha, 1 - (states - 1) * constants.alpha)
         )
-        # With pooling, [n, S, A]: one number for each bidder, state and bundle; 0 for nothing.
-        self._pools: Ints | None = None
+        # [n, S, A]: bids with the same number share an estimate. 0 is for receiving nothing.
+        self._pools = 1 + np.arange(constants.bidders * constants.pairs).reshape(
+            -1, states, actions
+        )
         if pool and (receives := view.auction.receives) is not None:
-            first = np.arange(len(receives) * states).reshape(-1, states, 1) * actions
+            first = self._pools[..., :1] - 1
             self._pools = np.where(receives[:, None] > 0, first + receives[:, None], 0)
 
     def prior(self) -> Beliefs:
@@ -70,30 +72,80 @@ class Learner:
         return self.update(Evidence(1, 0, moves, none, np.zeros(none.shape)))
 
     def update(self, evidence: Evidence) -> Beliefs:
-        visits = evidence.transitions.sum(axis=2)
-        counts = visits[..., None].astype(np.float64)
-        seen = evidence.transitions / np.maximum(counts, 1)
-        low, high = self._bounds.transitions(self._constants, evidence.episode, seen, counts)
-        restarts = _intersect(self._low, self._high, low, high)
-        # A pseudo-count of one visit, spread evenly, keeps every probability above 0.
-        point = (evidence.transitions + 1 / self._constants.states) / (counts + 1)
-        box = Estimate(*map(self.possible.fill_kernel, (self._low, point, self._high)))
-        rewards = Estimate(*map(self.possible.fill_rewards, self._rewards(evidence)))
+        visits, counts, seen, point = _frequencies(evidence.transitions)
+        ends = self._bounds.transitions(self._constants, evidence.episode, seen, counts)
+        restarts = _intersect(self._low, self._high, *_shaped(ends, seen))
+        box, rewards = Estimate(self._low, point, self._high), self._rewards(evidence)
+        if not self.possible.everything:
+            box = Estimate(*map(self.possible.fill_kernel, box))
+            rewards = Estimate(*map(self.possible.fill_rewards, rewards))
         return Beliefs(box, rewards, self._seller_rewards, visits, restarts)
 
     def _rewards(self, evidence: Evidence) -> Estimate:
-        counts, sums = evidence.bid_counts.astype(np.float64), evidence.bid_sums
-        if (pools := self._pools) is not None:
-            counts = np.bincount(pools.ravel(), counts.ravel()).astype(np.float64)[pools]
-            sums = np.bincount(pools.ravel(), sums.ravel()).astype(np.float64)[pools]
-        least, span = self._view.auction.value_range[0], self._view.auction.span
-        means = sums / np.maximum(counts, 1)
-        unit = (means - least) / span
-        low, high = self._bounds.rewards(self._constants, evidence.episode, unit, counts)
-        low, high = least + span * np.maximum(low, 0), least + span * np.minimum(high, 1)
-        if pools is not None:  # receiving nothing has the value 0
-            low, means, high = (np.where(pools, table, 0.0) for table in (low, means, high))
+        least, span = float(self._view.auction.value_range[0]), float(self._view.auction.span)
+        counts, means, unit = _means(
+            evidence.bid_counts, evidence.bid_sums, self._pools, least, span
+        )
+        ends = self._bounds.rewards(self._constants, evidence.episode, unit, counts)
+        low, high = _in_users_units(*_shaped(ends, unit), self._pools, least, span)
         return Estimate(low, means, high)
+
+
+def _shaped(ends: tuple[Floats, Floats], means: Floats) -> tuple[Floats, Floats]:
+    """A user's bounds may have another shape, and compiled code does not check its indices."""
+    low, high = ends
+    if np.shape(low) == np.shape(high) == means.shape:
+        return low, high
+    return np.broadcast_to(low, means.shape), np.broadcast_to(high, means.shape)
+
+
+@compiled
+def _frequencies(transitions: Ints) -> tuple[Ints, Floats, Floats, Floats]:
+    """The visits [S, A], the same as floats [S, A, 1], the frequencies, and a point estimate.
+
+    The estimate adds one visit, spread evenly, which keeps every probability above 0.
+    """
+    states, actions = transitions.shape[:2]
+    visits, counts = np.zeros((states, actions), np.int64), np.empty((states, actions, 1))
+    seen, point = np.empty(transitions.shape), np.empty(transitions.shape)
+    for s, a in np.ndindex(states, actions):
+        for count in transitions[s, a]:
+            visits[s, a] += count
+        counts[s, a, 0] = visits[s, a]
+        for t, count in enumerate(transitions[s, a]):
+            seen[s, a, t] = count / max(visits[s, a], 1)
+            point[s, a, t] = (count + 1 / states) / (visits[s, a] + 1)
+    return visits, counts, seen, point
+
+
+@compiled
+def _means(
+    bid_counts: Ints, bid_sums: Floats, pools: Ints, least: float, span: float
+) -> tuple[Floats, Floats, Floats]:
+    """For each entry: the number of bids in its pool, their mean, and that scaled to [0, 1]."""
+    totals = np.zeros((pools.max() + 1, 2))
+    for at, pool in np.ndenumerate(pools):
+        totals[pool, 0] += bid_counts[at]
+        totals[pool, 1] += bid_sums[at]
+    counts, means, unit = np.empty(pools.shape), np.empty(pools.shape), np.empty(pools.shape)
+    for at, pool in np.ndenumerate(pools):
+        counts[at] = totals[pool, 0]
+        means[at] = totals[pool, 1] / max(counts[at], 1.0) if pool else 0.0
+        unit[at] = (means[at] - least) / span
+    return counts, means, unit
+
+
+@compiled
+def _in_users_units(
+    low: Floats, high: Floats, pools: Ints, least: float, span: float
+) -> tuple[Floats, Floats]:
+    """Clip intervals to [0, 1], and undo the scaling. Receiving nothing has the value 0."""
+    lower, upper = np.zeros(pools.shape), np.zeros(pools.shape)
+    for at, pool in np.ndenumerate(pools):
+        if pool:
+            lower[at] = least + span * np.maximum(low[at], 0.0)
+            upper[at] = least + span * np.minimum(high[at], 1.0)
+    return lower, upper
 
 
 @compiled

@@ -5,9 +5,12 @@ from numbers import Real
 import numpy as np
 
 from dynvcg.errors import InputError
+from dynvcg.jit import compiled
 from dynvcg.mechanisms.base import SellerView, Terms
 from dynvcg.model.items import ItemAuction, Items
-from dynvcg.model.market import Ints
+from dynvcg.model.market import Floats, Ints
+
+_NUMBERS = (float, int, Real, np.bool_)  # the first two are quicker to test than Real
 
 
 class TermsCheck:
@@ -28,21 +31,19 @@ class TermsCheck:
         else:
             menu = self._menu(np.array(terms.menu), self._items)
             shape = menu.shape[:2]
-        if policy.shape != shape or not (
-            policy.min() >= -1e-9 and abs(policy.sum(axis=1) - 1).max() < 1e-6
-        ):
+        if policy.shape != shape or not _are_distributions(policy):
             raise InputError(f"a policy must have shape {shape}, and rows that are distributions")
         if len(self._impossible) and policy.ravel()[self._impossible].max() > 0:
             raise InputError("a policy must give probability 0 where view.seller_rewards is -inf")
-        if prices.shape not in price_shapes or not np.isfinite(prices).all():
+        if prices.shape not in price_shapes or not _are_finite(prices):
             shapes = " or ".join(map(str, price_shapes))
             raise InputError(f"prices must be finite, and have shape {shapes}")
         for name, value in terms.notes.items():
-            if not isinstance(value, Real | np.bool_):
+            if not isinstance(value, _NUMBERS):
                 raise InputError(f"the note {name!r} must be a number, not {value!r:.60}")
         prices.flags.writeable = False
         notes = {name: float(value) for name, value in terms.notes.items()}
-        return Terms(np.maximum(policy, 0), prices, notes, menu)
+        return Terms(np.maximum(policy, 0.0), prices, notes, menu)
 
     def _menu(self, menu: Ints, items: Items) -> Ints:
         states, bidders = self._shape[0], self._bidders
@@ -56,3 +57,22 @@ class TermsCheck:
         if (items.sold(menu) > items.supply).any():
             raise InputError("an allocation in the menu sells more units than there are")
         return menu.astype(np.int32)
+
+
+@compiled
+def _are_distributions(rows: Floats) -> bool:
+    for row in rows:
+        total = 0.0
+        for chance in row:
+            total += chance if chance >= -1e-9 else np.inf
+        if abs(total - 1) >= 1e-6:
+            return False
+    return True
+
+
+@compiled
+def _are_finite(numbers: Floats) -> bool:
+    finite = True
+    for number in numbers.flat:
+        finite &= np.isfinite(number)
+    return finite

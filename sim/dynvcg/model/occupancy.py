@@ -28,6 +28,8 @@ def occupancy(kernel: Floats, policy: Floats, start: int = 0) -> Floats:
 def induced_policy(rho: Floats) -> Floats:
     """π(a | s), uniform in the states that ρ never visits."""
     total = rho.sum(axis=-1, keepdims=True)
+    if np.count_nonzero(total) == total.size:
+        return np.asarray(rho / total)
     uniform = np.full(rho.shape, 1 / rho.shape[-1])
     policy: Floats = np.divide(rho, total, out=uniform, where=total > 0)
     return policy

@@ -27,7 +27,7 @@ class Planner:
     def solve(self, low: Floats, high: Floats, objectives: Floats, delta: float) -> Optima:
         """The best ρ for each of `objectives` [m, S, A]. δ is halved until it is feasible."""
         rho, certified = solve_all(low, high, objectives, delta, self.biases)
-        if certified.all():
+        if np.count_nonzero(certified) == len(certified):
             return Optima(rho, delta, 0)
 
         from dynvcg.planning.highs import OccupancyLP

@@ -3,7 +3,9 @@
 Values are visit counts times true means: the expectation given the path, free of value noise.
 """
 
+from array import array
 from collections.abc import Mapping, Sequence
+from math import nan
 from typing import Any
 
 import numpy as np
@@ -14,7 +16,7 @@ from dynvcg.roles.records import DELIVERY_KINDS, Learned, StepResult
 
 
 class Scorecard:
-    """Totals by episode. The arrays by bidder are [episodes, n]."""
+    """Totals by episode. They are kept in flat arrays, which are small and quick to save."""
 
     learned: Learned  # once the run has ended
 
@@ -23,27 +25,60 @@ class Scorecard:
     ) -> None:
         self.auction, self.benchmark, self.coalitions = model.auction, benchmark, coalitions
         self.visits: Ints = np.zeros((), np.int64)  # takes the shape of the episodes' visits
-        self.lengths: list[int] = []
-        self.mixing: list[int] = []
-        self.notes: list[Mapping[str, float]] = []
-        self.values: list[Floats] = []  # [1 + n] each
-        self.prices: list[Floats] = []
-        self.payments: list[Floats] = []
-        self.delivery_counts: dict[int, Ints] = {}  # by episode number
+        self.lengths, self.mixing = array("q"), array("q")
+        self.notes: dict[str, array[float]] = {}  # NaN in the episodes that lack a note
+        self._values, self._prices, self._payments = array("d"), array("d"), array("d")
+        self._delivery_counts = array("q")
+
+    @property
+    def values(self) -> Floats:
+        """[episodes, 1 + n]: the seller's, and then each bidder's."""
+        return np.array(self._values).reshape(-1, 1 + len(self.auction.bidders))
+
+    @property
+    def prices(self) -> Floats:
+        """[episodes, n]"""
+        return np.array(self._prices).reshape(-1, len(self.auction.bidders))
+
+    @property
+    def payments(self) -> Floats:
+        """[episodes, n]"""
+        return np.array(self._payments).reshape(-1, len(self.auction.bidders))
+
+    @property
+    def delivery_counts(self) -> Ints:
+        """[episodes, n, DELIVERY_KINDS]"""
+        shape = -1, len(self.auction.bidders), len(DELIVERY_KINDS)
+        return np.array(self._delivery_counts).reshape(shape)
 
     def add(self, progress: StepResult, model: Model) -> None:
         for episode in progress.episodes:
+            self._add_notes(episode.notes)
             self.visits = self.visits + episode.visits
             self.lengths.append(episode.rounds)
             self.mixing.append(episode.mixing)
-            self.notes.append(episode.notes)
-            self.values.append(model.earnings(episode.visits))
-            self.prices.append(episode.prices)
-            self.payments.append(episode.payments)
-        for number, delivery_counts in progress.delivery_counts.items():
-            self.delivery_counts[number] = self.delivery_counts.get(number, 0) + delivery_counts
+            self._values.frombytes(model.earnings(episode.visits).tobytes())
+            self._prices.frombytes(episode.prices.tobytes())
+            self._payments.frombytes(episode.payments.tobytes())
+        if progress.delivery_counts:
+            self._add_delivery_counts(progress.delivery_counts)
         if progress.learned is not None:
             self.learned = progress.learned
+
+    def _add_notes(self, notes: Mapping[str, float]) -> None:
+        for name in notes:
+            if name not in self.notes:
+                self.notes[name] = array("d", [nan]) * len(self.lengths)
+        for name, column in self.notes.items():
+            column.append(notes.get(name, nan))
+
+    def _add_delivery_counts(self, by_episode: Mapping[int, Ints]) -> None:
+        """Late bids add to the counts of earlier episodes."""
+        stored, width = self._delivery_counts, len(self.auction.bidders) * len(DELIVERY_KINDS)
+        missing = max(max(by_episode) * width - len(stored), 0)
+        stored.frombytes(bytes(missing * stored.itemsize))
+        rows = np.frombuffer(stored, np.int64).reshape(-1, width)
+        rows[np.array(list(by_episode)) - 1] += np.reshape(list(by_episode.values()), (-1, width))
 
     def running(self) -> dict[str, Floats]:
         """Averages per round, from the start of the run to the end of each episode."""
@@ -66,7 +101,7 @@ class Scorecard:
         """The whole run's figures, as in summary.json."""
         final = {key: column[-1] for key, column in self.running().items()}
         names, best = self.auction.bidders, self.benchmark
-        delivery_counts = np.sum(list(self.delivery_counts.values()), axis=0).tolist()
+        delivery_counts = self.delivery_counts.sum(axis=0).tolist()
 
         def by_name(column: Floats) -> dict[str, float]:
             return dict(zip(names, column.tolist(), strict=True))
@@ -97,5 +132,5 @@ class Scorecard:
                 name: dict(zip(DELIVERY_KINDS, counts, strict=True))
                 for name, counts in zip(names, delivery_counts, strict=True)
             },
-            "restarts": int(sum(notes.get("restarts", 0) for notes in self.notes)),
+            "restarts": int(np.nansum(self.notes.get("restarts", ()))),
         }

@@ -16,20 +16,20 @@ from dynvcg.roles.records import DELIVERY_KINDS
 def run_tables(card: Scorecard, model: Model) -> dict[str, pd.DataFrame]:
     auction, running = card.auction, card.running()
     numbers, lengths = np.arange(1, len(card.lengths) + 1), np.array(card.lengths)
-    values, payments, ends = np.array(card.values), np.array(card.payments), lengths.cumsum()
+    values, payments, ends = card.values, card.payments, lengths.cumsum()
     episodes = {
         "episode": numbers,
         "end": ends,
         "rounds": lengths,
-        "mixing": card.mixing,
+        "mixing": np.array(card.mixing),
         "welfare": values.sum(axis=1) / lengths,
         "revenue": payments.sum(axis=1) / lengths,
         **{key: column for key, column in running.items() if key.startswith("regret")},
     }
-    notes = pd.DataFrame(card.notes, dtype=float).drop(columns=list(episodes), errors="ignore")
-    delivery_counts = np.array([card.delivery_counts[number] for number in numbers.tolist()])
+    notes = {name: np.array(column) for name, column in card.notes.items() if name not in episodes}
+    delivery_counts = card.delivery_counts
     return {
-        "episodes": pd.DataFrame(episodes).join(notes),
+        "episodes": pd.DataFrame(episodes | notes),
         "bidders": _long(
             {"episode": numbers.tolist(), "bidder": auction.bidders},
             end=ends[:, None],
