@@ -62,7 +62,7 @@ def summary_tables(summary: dict[str, Any]) -> Iterator[Table]:
         "average per round": ["welfare", "seller's utility", "bidders' utility", "revenue"],
         "this run": totals(summary),
         "offline VCG": totals(offline),
-        "regret": [*(summary["regret"][side] for side in REGRETS), np.nan],
+        "regret": [*_regrets(summary, max(map(abs, totals(offline)))), np.nan],
     }
     yield Table("Totals", pd.DataFrame(overall))
     rows = _bidder_rows(summary)
@@ -77,6 +77,13 @@ def summary_tables(summary: dict[str, Any]) -> Iterator[Table]:
     if bids.drop(columns="on time").any(axis=None):
         rows = largest_and_rest(list(bids.itertuples()), -bids["on time"], bids["clipped"])
         yield Table("Number of bids", pd.DataFrame(rows, columns=["bidder", *bids]))
+
+
+def _regrets(summary: dict[str, Any], largest: float) -> Sequence[float | str]:
+    """As text with their own digits, if they are too small for the table's decimal places."""
+    regrets = [summary["regret"][side] for side in REGRETS]
+    smallest = min((abs(regret) for regret in regrets if abs(regret) > 1e-14 * largest), default=0)
+    return [f"{regret: .2e}" for regret in regrets] if 0 < smallest < 1e-4 * largest else regrets
 
 
 def _bidder_rows(summary: dict[str, Any]) -> list[Sequence[Any]]:
@@ -104,16 +111,16 @@ def regret_chart(name: str, title: str, caption: str, series: list[Series]) -> C
 def by_episode(result: Contents, column: str, label: str) -> Series:
     """A column of the episode table against the rounds played."""
     episodes = result.tables["episodes"]
-    shown = _spread_out(len(episodes))
+    shown = _spread_out(episodes["end"].to_numpy(float))
     x, y = (episodes[key].to_numpy()[shown].astype(float) for key in ("end", column))
     return Series(label, x, y)
 
 
-def _spread_out(count: int) -> Ints:
-    """The indices of episodes evenly spaced on a log axis, including the first and the last."""
-    if count <= _POINTS:
-        return np.arange(count)
-    return np.unique(np.geomspace(1, count, _POINTS).round().astype(np.int64)) - 1
+def _spread_out(ends: Floats) -> Ints:
+    """The episodes whose ends are evenly spaced on a log axis, with the first and the last."""
+    if len(ends) <= _POINTS:
+        return np.arange(len(ends))
+    return np.unique(np.searchsorted(ends, np.geomspace(ends[0], ends[-1], _POINTS)))
 
 
 def _regret(result: Contents) -> Chart:
@@ -128,7 +135,7 @@ def _regret(result: Contents) -> Chart:
 def _bidders(result: Contents) -> Iterator[Chart]:
     """Prices and utilities over time for a few bidders. If there are more, every average too."""
     summary, ends = result.summary, result.tables["episodes"]["end"].to_numpy(float)
-    names, offline, shown = list(summary["utilities"]), summary["offline"], _spread_out(len(ends))
+    names, offline, shown = list(summary["utilities"]), summary["offline"], _spread_out(ends)
     seats = sorted(np.argsort(-_received(summary), kind="stable")[:_LINES].tolist())
     few = f" These {_LINES} of {len(names):,} bidders receive the most value, here and offline."
     for name, column, key, y_label, caption in (

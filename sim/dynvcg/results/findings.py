@@ -37,6 +37,8 @@ def _welfare(summary: Summary, tables: Tables) -> Iterator[str]:
     welfare, best = summary["welfare"], summary["offline"]["welfare"]
     share = f" ({percent(welfare / best)})" if best > 0 and welfare >= 0 else ""
     text = f"Welfare was {number(welfare)} per round, against offline VCG's {number(best)}{share}."
+    if number(welfare) == number(best) and best > welfare + _negligible(summary):
+        text += f" The difference is {number(best - welfare)}."
     if welfare > best + _negligible(summary):
         text += " By chance, a run can exceed that long-run average."
     if (late := start_of_last_tenth(episodes)) and not summary["declared"]["offline"]:
