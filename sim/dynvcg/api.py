@@ -40,7 +40,7 @@ def run(
     overrides: Overrides = None,
     out: Location | None = None,
     overwrite: bool = False,
-    backend: str = Options.backend,
+    backend: str | None = None,
     window: int | None = None,
     address: str | None = None,
     bidders_per_actor: int | None = None,
@@ -53,16 +53,21 @@ def run(
 
     `overrides` sets dotted scenario keys, `trace` is the rounds to record, and `realtime` is
     rounds a second by the wall clock. A Ray instance that is already running is used, and left.
+    With no `backend`, the run is on Ray, unless waiting for actors would take over a minute.
     """
     from dynvcg.engine import lifecycle
+    from dynvcg.engine.forecast import is_slow_on_ray
     from dynvcg.engine.job import new_job
 
     path = optional_path(out)  # before any of the user's code can change the current folder
+    on_ray = address, bidders_per_actor
     options = Options(
-        backend, window, address, bidders_per_actor, checkpoint_every, trace, realtime
+        "ray" if backend is None else backend, window, *on_ray, checkpoint_every, trace, realtime
     )
     given = _given(rounds=rounds, seed=seed)
     job = new_job(load(scenario, {**(overrides or {}), **given}), options)
+    if not any((backend, realtime, *on_ray)) and is_slow_on_ray(job.setup):
+        job = job.with_options({"backend": "local"})
     return lifecycle.start(job, path, overwrite, progress)
 
 

@@ -1,8 +1,6 @@
-"""Compilation of the inner loops. Importing this imports numba.
+"""Compilation of the inner loops. Importing this imports numba."""
 
-A compiled function may only call those in its own file, as the cache watches no other file.
-"""
-
+import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -10,13 +8,18 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core.caching import FunctionCache
+from numba.core.dispatcher import Dispatcher
 from numba.core.runtime import rtsys
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 
 class _Cache(FunctionCache):  # type: ignore[misc]
-    """numba's cache on disk, with two changes that `cache=True` has no setting for."""
+    """numba's cache on disk, with three changes that `cache=True` has no setting for."""
+
+    def _index_key(self, signature: Any, codegen: Any) -> Any:
+        """Compile again when a file with a called function changes. numba watches only its own."""
+        return super()._index_key(signature, codegen), _imported_code(self._py_func)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         """Don't set up numba's compiler, which would cost each actor 0.4 s and 25 MiB."""
@@ -30,6 +33,16 @@ class _Cache(FunctionCache):  # type: ignore[misc]
 
         with FileLock(Path(self.cache_path, "numba.lock")):
             super().save_overload(signature, compiled)
+
+
+def _imported_code(function: Any) -> tuple[int, ...]:
+    """Checksums of the other files whose compiled functions this function's file can reach."""
+    checksums: set[int] = set()
+    for item in function.__globals__.values():
+        if isinstance(item, Dispatcher) and item.py_func.__module__ != function.__module__:
+            checksums.add(zlib.crc32(Path(item.py_func.__code__.co_filename).read_bytes()))
+            checksums.update(_imported_code(item.py_func))
+    return tuple(sorted(checksums))
 
 
 def compiled(function: F) -> F:

@@ -17,6 +17,7 @@ MAX_RULES = 1_024  # matrices of transitions in an unlisted market
 MAX_ENTRIES = 30_000_000  # of the kernel and the reward tables together: 240 MB a copy
 MAX_ROUNDS = 10**15
 MAX_DELAY = 10**9  # rounds
+MAX_SWITCHES = 100_000  # of a stationary strategy
 MAX_VALUE = 1e100  # sums and squares of values stay finite
 
 

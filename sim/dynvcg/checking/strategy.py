@@ -11,7 +11,7 @@ from dynvcg.engine.backend import LocalBackend
 from dynvcg.engine.options import Options
 from dynvcg.engine.prepare import load_strategy, prepare
 from dynvcg.engine.run import Run
-from dynvcg.engine.setup import Setup
+from dynvcg.engine.setup import Demands, Setup
 from dynvcg.errors import DynvcgError
 from dynvcg.mechanisms.base import Disclosure, Evidence, Mechanism, Phases, SellerView, Terms
 from dynvcg.model.items import ItemAuction
@@ -60,7 +60,7 @@ def check_strategy(choice: Choice, scenario: Scenario) -> Check:
     """Play the strategy in the scenario's first three seats, as a coalition."""
     check_runnable(scenario)
     place = f"{scenario.source}: the strategy to check"
-    strategy = load_strategy(scenario.loader, choice, offline=False, place=place)
+    strategy = load_strategy(scenario.loader, choice, Demands(), place)
     setup = prepare(_three_seats(scenario, choice))
     try:
         bids = Comparison(partial(_bids, setup), "its bids differ from round {}".format)
@@ -90,6 +90,7 @@ def _three_seats(scenario: Scenario, choice: Choice) -> Scenario:
         seats=seats[: len(auction.bidders)],
         mechanism=Choice(RandomTerms),
         rounds=_ROUNDS,
+        sampling="rounds",
         deadline=None,
     )
 

@@ -40,8 +40,13 @@ def run(
     out: Out = None,
     overwrite: Overwrite = False,
     backend: Annotated[
-        str, Option(metavar="ray|local", help="Run on Ray actors, or in one process.")
-    ] = Options.backend,
+        str | None,
+        Option(
+            metavar="ray|local",
+            help="Run on Ray actors, or in one process.",
+            show_default="ray, unless its messages would take over a minute",
+        ),
+    ] = None,
     window: Window = None,
     address: Address = None,
     bidders_per_actor: Annotated[

@@ -10,6 +10,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
 
 from dynvcg.engine import checkpoints
+from dynvcg.engine.forecast import suggest_counts
 from dynvcg.engine.options import Options
 from dynvcg.engine.prepare import prepare
 from dynvcg.engine.progress import progress_bar
@@ -70,6 +71,10 @@ def new_job(scenario: Scenario, options: Options) -> Job:
         raise InputError(
             "an offline mechanism doesn't use the rounds' bids, so it has no real time"
         )
+    if setup.sampling == "counts" and (options.trace or options.realtime):
+        raise InputError('a trace or a real-time run needs single rounds: use sampling = "rounds"')
+    if not (options.trace or options.realtime):
+        suggest_counts(setup, [player.strategy for player in setup.players])
     if setup.too_short:
         log.warning("%s", setup.too_short)
     coalitions = setup.coalitions()

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from dynvcg.engine.setup import Player, Setup
+from dynvcg.engine.setup import Demands, Player, Setup
 from dynvcg.engine.wiring import seller_view
 from dynvcg.errors import InputError
 from dynvcg.mechanisms.base import Mechanism
@@ -15,7 +15,7 @@ from dynvcg.plugins.plugin import Plugin, blame
 from dynvcg.roles.inbox import waiting_rows
 from dynvcg.scenario.checks import check_learnable, check_listed, check_runnable
 from dynvcg.scenario.scenario import Scenario
-from dynvcg.strategies.base import Strategy, can_report, clashes, defines
+from dynvcg.strategies.base import Strategy, can_report, clashes, defines, is_stationary
 from dynvcg.strategies.builtin import Truthful
 from dynvcg.threads import one_blas_thread
 
@@ -31,7 +31,7 @@ def prepare(scenario: Scenario) -> Setup:
         check_listed(scenario)
     if declared.needs_every_transition and not declared.offline:
         check_learnable(scenario)
-    players = _players(scenario, declared.offline)
+    players = _players(scenario, Demands(declared.offline, scenario.sampling == "counts"))
     with blame(f"{scenario.source}: mechanism"):
         trial = MechanismHarness(
             mechanism, seller_view(model, scenario.seed), rounds, loader.timeout
@@ -51,6 +51,8 @@ def prepare(scenario: Scenario) -> Setup:
         promises=promises,
         rounds=rounds,
         seed=scenario.seed,
+        sampling=scenario.sampling,
+        episodes=len(trial.calendar.stops) - 1,
         deadline=scenario.deadline,
         missing_is_zero=scenario.missing == "zero",
         timeout=loader.timeout,
@@ -58,32 +60,44 @@ def prepare(scenario: Scenario) -> Setup:
     )
 
 
-def load_strategy(loader: Loader, choice: Choice, offline: bool, place: str) -> Plugin[Strategy]:
-    """A strategy that can play under an online or an offline mechanism. Errors name `place`."""
+def load_strategy(loader: Loader, choice: Choice, demands: Demands, place: str) -> Plugin[Strategy]:
+    """A strategy that meets a run's demands. Errors name `place`."""
     with blame(place):
         plugin = loader.load(choice, Strategy)
         strategy = plugin.build()
         for name in clashes(strategy):
             raise InputError(f"{choice.name} sets {name!r}, which is Strategy's own: rename it")
-        if offline and not can_report(strategy):
+        if demands.report and not can_report(strategy):
             raise InputError(
                 f"{choice.name} bids round by round, but an offline mechanism asks for a table: "
                 "define `report(table)` in the class that defines its bids"
             )
-        if not (offline or any(defines(strategy, way, over=()) for way in ("bid", "bid_many"))):
+        bids = any(defines(strategy, way, over=()) for way in ("bid", "bid_many"))
+        if not (bids or demands.report):
             raise InputError(f"{choice.name} defines neither `bid` nor `bid_many`")
+        if demands.stationary and not is_stationary(strategy):
+            raise InputError(
+                f'sampling = "counts" needs a rule that is fixed within an episode, and '
+                f"{choice.name} doesn't declare one. If its rule is fixed, write `stationary = "
+                'True` in the class that defines its bids. If not, use sampling = "rounds"'
+            )
     return plugin
 
 
-def _players(scenario: Scenario, offline: bool) -> tuple[Player, ...]:
+def _players(scenario: Scenario, demands: Demands) -> tuple[Player, ...]:
     loaded: dict[object, Player] = {}
     players = []
     for name, seat in zip(scenario.model.auction.bidders, scenario.seats, strict=True):
+        if demands.stationary and seat.network.has_delays:
+            raise InputError(
+                f'{scenario.source}: bidders.{name}.network: sampling = "counts" can\'t simulate '
+                'delays. Remove `delay`, `jitter` and `tail`, or use sampling = "rounds"'
+            )
         choice = seat.strategy
         key = id(choice) if choice.settings else choice.target  # settings may not be comparable
         if key not in loaded:
             place = f"{scenario.source}: bidders.{name}.strategy"
-            plugin = load_strategy(scenario.loader, choice, offline, place)
+            plugin = load_strategy(scenario.loader, choice, demands, place)
             built = plugin.build()
             loaded[key] = Player(plugin, type(built) is Truthful, built.needs_allies)
         players.append(

@@ -13,6 +13,14 @@ from dynvcg.strategies.base import Strategy
 
 
 @dataclass(frozen=True)
+class Demands:
+    """What a run needs of every strategy."""
+
+    report: bool = False
+    stationary: bool = False
+
+
+@dataclass(frozen=True)
 class Player:
     strategy: Plugin[Strategy]
     truthful: bool  # whether that is the built-in strategy `truthful`
@@ -34,10 +42,16 @@ class Setup:
     promises: Promises
     rounds: int
     seed: int
+    sampling: str  # "rounds" or "counts"
+    episodes: int
     deadline: int | None
     missing_is_zero: bool
     timeout: float  # seconds for one call to a user's code
     too_short: str | None  # why the seller will learn nothing in this run, if so
+
+    @property
+    def demands(self) -> Demands:
+        return Demands(report=self.offline, stationary=self.sampling == "counts")
 
     def coalitions(self) -> dict[str, list[int]]:
         """The seats in each coalition."""

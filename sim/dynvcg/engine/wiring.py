@@ -14,6 +14,7 @@ from dynvcg.mechanisms.base import SellerView
 from dynvcg.model.market import Model
 from dynvcg.roles.bidder import Bidder, BidderSetup
 from dynvcg.roles.market import Market
+from dynvcg.roles.rounds import ByCounts, EachRound
 from dynvcg.roles.seller import Seller, SellerSetup
 from dynvcg.time_limits import TimeLimit
 
@@ -36,6 +37,7 @@ def wire(
     seller = SellerSetup(
         seller_view(model, setup.seed),
         setup.mechanism,
+        ByCounts if setup.sampling == "counts" else EachRound,
         setup.rounds,
         setup.deadline,
         setup.missing_is_zero,

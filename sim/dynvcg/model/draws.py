@@ -22,10 +22,22 @@ def _bits(key: int, t: int) -> uint64:
 
 
 @compiled
+def subkey(key: int, index: int) -> int:
+    """The key of another stream, which is independent of this one and of other indexes."""
+    return int(np.int64(_bits(key, -1 - index) >> uint64(1)))
+
+
+@compiled
+def uniform(key: int, t: int) -> float:
+    """The stream's draw from [0, 1) for one round."""
+    return float(np.int64(_bits(key, t) >> uint64(11)) * 2.0**-53)
+
+
+@compiled
 def fill_uniform(key: int, start: int, out: Floats) -> None:
     """One draw from [0, 1) for each round from `start`."""
     for j in range(len(out)):
-        out[j] = np.int64(_bits(key, start + j) >> uint64(11)) * 2.0**-53
+        out[j] = uniform(key, start + j)
 
 
 class Rows(NamedTuple):
@@ -117,18 +129,24 @@ class Values:
     def __init__(self, means: Floats, noise: Noise, value_range: tuple[float, float], key: int):
         mean = means.ravel().astype(np.float64)
         end = np.where(mean < 0, float(value_range[0]), float(value_range[1]))
-        self._key, self._two_point = key, noise == "bernoulli"
-        if self._two_point:
-            self._tables = np.divide(mean, end, out=np.zeros_like(mean), where=mean != 0), end
+        self._key = key
+        if noise == "bernoulli":
+            chance = np.divide(mean, end, out=np.zeros_like(mean), where=mean != 0)
+            self.tables = True, chance, end  # whether it has two points, and two tables by pair
         else:
             share = noise.relative if isinstance(noise, RelativeNoise) else noise == "uniform"
             reach = np.minimum(share * abs(mean), abs(end - mean))
-            self._tables = mean - reach, 2 * reach
+            self.tables = False, mean - reach, 2 * reach
 
     def draw(self, start: int, pairs: Ints) -> Floats:
         values = np.empty(len(pairs))
-        _draw_values(self._key, start, pairs, self._two_point, *self._tables, values)
+        _draw_values(self._key, start, pairs, *self.tables, values)
         return values
+
+    def at(self, pairs: Ints, draws: Floats) -> Floats:
+        """The values for these draws from [0, 1]. It overwrites the draws."""
+        _to_values(pairs, *self.tables, draws)
+        return draws
 
 
 @compiled
@@ -136,6 +154,11 @@ def _draw_values(
     key: int, start: int, pairs: Ints, two_point: bool, base: Floats, size: Floats, out: Floats
 ) -> None:
     fill_uniform(key, start, out)
+    _to_values(pairs, two_point, base, size, out)
+
+
+@compiled
+def _to_values(pairs: Ints, two_point: bool, base: Floats, size: Floats, out: Floats) -> None:
     if two_point:
         for j in range(len(out)):
             out[j] = size[pairs[j]] * (out[j] < base[pairs[j]]) + 0.0  # never -0.0

@@ -68,6 +68,10 @@ class Rounds(Message):
     priced_from: int  # the round that ends the mixing phase
     receipt: Receipt | None
 
+    @property
+    def count(self) -> int:
+        return len(self.pairs)
+
 
 @dataclass
 class Bids(Message):
@@ -76,6 +80,60 @@ class Bids(Message):
     amounts: Floats  # column; NaN never arrives
     delay: int  # rounds that each takes...
     delays: Ints | None  # ...plus this column
+
+
+@dataclass
+class CutRequest(Message):
+    """Seller to bidder, before the first round of a run that is sampled by counts."""
+
+
+@dataclass
+class Cuts(Message):
+    """Bidder to seller: where frames of counts must end. The mechanism is not told."""
+
+    rounds: Ints
+
+
+@dataclass
+class CountRounds(Message):
+    """Seller to market: as `Advance`, but only the counts are wanted."""
+
+    start: int
+    count: int
+    mixing: int  # how many of the rounds are in the mixing phase
+    policy: Floats
+    moves: Floats | None
+
+
+@dataclass
+class PathCounts(Message):
+    """Market to seller: in place of a `Path`."""
+
+    transitions: Ints  # [S·A, S]
+    mixing: Ints  # [S·A]: the visits in the mixing phase
+
+
+@dataclass
+class RoundCounts(Message):
+    """Seller to bidder: in place of `Rounds`."""
+
+    episode: int
+    start: int
+    visits: Ints  # [2, S, A]: in the mixing phase, and in the stationary phase
+    price: float | Floats
+    receipt: Receipt | None
+
+    @property
+    def count(self) -> int:
+        return int(self.visits.sum())
+
+
+@dataclass
+class BidTotals(Message):
+    """Bidder to seller: in place of `Bids`. Each bid is first brought within the range."""
+
+    totals: Floats  # [3, S, A]: how many arrive, their sum, and the sum of their squares
+    clipped: int  # how many of them were outside the range
 
 
 @dataclass

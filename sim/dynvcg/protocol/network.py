@@ -12,3 +12,11 @@ class Network:
     tail: float = 0.0  # plus a geometric number with this mean
     loss: float = 0.0  # the chance that a bid never arrives
     outages: tuple[tuple[int, int], ...] = ()  # [start, stop) of rounds whose bids are lost
+
+    @property
+    def has_delays(self) -> bool:
+        return bool(self.delay or self.jitter or self.tail)
+
+    def loss_at(self, round: int) -> float:
+        """The chance that this round's bid never arrives."""
+        return 1.0 if any(start <= round < stop for start, stop in self.outages) else self.loss

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -13,16 +15,20 @@ from dynvcg.plugins.plugin import Plugin
 from dynvcg.protocol.messages import (
     BLOCK,
     Bids,
+    CutRequest,
+    Cuts,
     Message,
     Note,
     Open,
     Report,
     ReportRequest,
+    RoundCounts,
     Rounds,
 )
 from dynvcg.protocol.network import Network
 from dynvcg.protocol.notes import pack_note, unpack_note
 from dynvcg.protocol.uplink import Uplink
+from dynvcg.roles.counted_bids import CountedBids
 from dynvcg.roles.records import Trace
 from dynvcg.roles.saving import load_role, save_role
 from dynvcg.strategies.base import Episode, Outcomes, Strategy
@@ -91,19 +97,22 @@ class Bidder:
     def strategy(self) -> Strategy:
         return self.harness.strategy
 
-    def handle(self, message: Open | ReportRequest | Rounds) -> Message:
-        with self.harness.guard(message.start if isinstance(message, Rounds) else 0):
+    def handle(self, message: Open | ReportRequest | CutRequest | Rounds | RoundCounts) -> Message:
+        with self.harness.guard(getattr(message, "start", 0)):
             if isinstance(message, Open):
                 self._share(0)
                 return message
             if isinstance(message, ReportRequest):
                 self._hear(before=1)
                 return Report(self.harness.report(self.setup.rewards))
+            if isinstance(message, CutRequest):
+                outages = chain.from_iterable(self.setup.network.outages)
+                return Cuts(np.array([*self.harness.switching_rounds(), *outages], np.int64))
             if self._notes:
                 self._hear(before=message.episode)
-            bids = self._bid(message)
+            bids = self._bid(message) if isinstance(message, Rounds) else self._counted(message)
         if (receipt := message.receipt) is not None:
-            with self.harness.guard(message.start + len(message.pairs) - 1):
+            with self.harness.guard(message.start + message.count - 1):
                 visits = receipt.visits.copy()
                 value = float((visits * self.setup.rewards).sum())
                 self.harness.strategy.end_episode(
@@ -149,6 +158,12 @@ class Bidder:
                 self._record(outcomes, sent, bids, 0 if delays is None else delays[block])
         amounts.flags.writeable = False
         return Bids(amounts, self.setup.network.delay, delays)
+
+    @cached_property
+    def _counted(self) -> CountedBids:
+        setup = self.setup
+        facts = setup.rewards, self._auction.value_range, setup.network, setup.keys[0]
+        return CountedBids(self.harness, self._values, *facts)
 
     def _record(self, seen: Outcomes, sent: Floats, carried: Floats, delays: Ints | int) -> None:
         arrival = np.where(np.isnan(carried), -1, seen.round + self.setup.network.delay + delays)

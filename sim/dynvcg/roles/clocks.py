@@ -3,11 +3,11 @@
 import math
 from collections import deque
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, cast
 
 from dynvcg.model.market import Floats
 from dynvcg.protocol.links import Link, Reply
-from dynvcg.protocol.messages import Advance, Bids, Message, Path
+from dynvcg.protocol.messages import Advance, Bids, CountRounds, Message, Path, PathCounts
 from dynvcg.roles.records import Delivery, Frame
 
 
@@ -23,6 +23,7 @@ class Clock:
     ) -> None:
         self.market, self.bidders = market, bidders
         self.window, self.unit, self._depth = window, unit, depth
+        self.seats = sum(link.size for link in bidders)
         self._asked: deque[tuple[Sequence[Frame], Iterator[Bids]]] = deque()
 
     def paths(self, policy: Floats, moves: Floats | None, start: int, stop: int) -> Iterator[Path]:
@@ -36,6 +37,11 @@ class Clock:
                 orders.append(self.market.send([Advance(at, count, *terms)]))
                 at += count
             yield from orders.popleft().get()
+
+    def count(self, order: CountRounds) -> PathCounts:
+        """The counts of the market's rounds."""
+        (path,) = self.market.send([order]).get()
+        return cast(PathCounts, path)
 
     def send(self, messages: Sequence[Message]) -> Iterator[Any]:
         """Send each bidder her message now. Reading the answers, in the same order, waits."""

@@ -12,8 +12,9 @@ import numpy as np
 
 from dynvcg.errors import InputError
 from dynvcg.jit import compiled
-from dynvcg.mechanisms.calendar import NEVER
+from dynvcg.mechanisms.calendar import NEVER, PlannedEpisode
 from dynvcg.model.market import Auction, Floats, Ints
+from dynvcg.protocol.messages import BidTotals, RoundCounts
 from dynvcg.roles.records import DELIVERY_KINDS, Delivery
 
 MAX_WAITING = 10**8  # sums of bids that wait for later updates
@@ -84,6 +85,33 @@ class Inbox:
                 self._delivered(episode.number),
             )
 
+    def add_totals(
+        self, episode: PlannedEpisode, frames: Sequence[RoundCounts], bids: Iterable[BidTotals]
+    ) -> None:
+        """Add each bidder's answer to a frame of counts, which must not span one of `cuts`."""
+        rows, delivered = len(self._waiting[0]), self._delivered(episode.number)
+        due = episode.next_stop - 1 if self._deadline is None else frames[0].start + self._deadline
+        later = _row_of(due, self._updates[self._next : self._next + rows])
+        counts, sums, *squares = (table.reshape(rows, *self._shape) for table in self._waiting)
+        for seat, (frame, answer) in enumerate(zip(frames, bids, strict=True)):
+            _add_totals(
+                frame.visits,
+                answer.totals,
+                answer.clipped,
+                self._missing_is_zero,
+                self._next % rows,
+                (self._next + later) % rows,
+                seat,
+                counts,
+                sums,
+                squares[0] if squares else None,
+                delivered,
+            )
+
+    def cuts(self) -> Ints:
+        """The rounds from which a missed bid counts at a later update, and then `NEVER`."""
+        return np.append(self._updates - self._deadline if self._deadline else self._updates, NEVER)
+
     def clip_reports(self, tables: Sequence[Floats]) -> Floats:
         """[n, S, A]: the tables that bidders report to an offline mechanism, within the range."""
         claimed = np.zeros(self._shape)
@@ -125,6 +153,34 @@ def _row_of(t: int, updates: Ints) -> int:
         middle = (low + high) >> 1
         low, high = (middle + 1, high) if updates[middle] <= t else (low, middle)
     return low
+
+
+@compiled
+def _add_totals(
+    visits: Ints,
+    totals: Floats,
+    clipped: int,
+    missing_is_zero: bool,
+    row: int,
+    row_if_missed: int,
+    bidder: int,
+    counts: Ints,
+    sums: Floats,
+    squares: Floats | None,
+    delivery_counts: Ints,
+) -> None:
+    on_time = lost = 0
+    for s, a in np.ndindex(totals.shape[1:]):
+        arrived = int(totals[0, s, a])
+        missed = visits[0, s, a] + visits[1, s, a] - arrived
+        counts[row, bidder, s, a] += arrived
+        counts[row_if_missed, bidder, s, a] += missed * missing_is_zero
+        sums[row, bidder, s, a] += totals[1, s, a]
+        if squares is not None:
+            squares[row, bidder, s, a] += totals[2, s, a]
+        on_time, lost = on_time + arrived, lost + missed
+    for kind, count in enumerate((on_time, 0, lost, clipped)):
+        delivery_counts[bidder, kind] += count
 
 
 @compiled

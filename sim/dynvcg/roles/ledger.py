@@ -1,6 +1,6 @@
 """The seller's count of visits and payments, and the messages that tell bidders theirs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from dynvcg.jit import compiled
 from dynvcg.mechanisms.base import Terms
 from dynvcg.mechanisms.calendar import PlannedEpisode
 from dynvcg.model.market import Floats, Ints
-from dynvcg.protocol.messages import Path, Receipt, Rounds
+from dynvcg.protocol.messages import Path, PathCounts, Receipt, RoundCounts, Rounds
 from dynvcg.roles.menus import Menu
 from dynvcg.roles.records import EpisodeRecord, Frame
 
@@ -21,21 +21,26 @@ class Ledger:
         menu.offer(terms)
         self._visits = np.zeros((2, terms.policy.size), np.int64)  # by phase and pair
 
+    def mixing_rounds(self, start: int, count: int) -> int:
+        """How many of these rounds are free of charge."""
+        return min(max(self.episode.priced_from - start, 0), count)
+
     def charge(self, path: Path, end: int) -> tuple[list[Frame], list[Rounds]]:
         """Count the rounds, and write each bidder's message. At round `end` it has her receipt."""
-        episode, prices = self.episode, self.terms.prices
-        free = min(max(episode.priced_from - path.start, 0), len(path.pairs))
+        episode, free = self.episode, self.mixing_rounds(path.start, len(path.pairs))
         frame = Frame(episode, path.start, path.pairs, _visit(path.pairs, free, self._visits))
         frames, told = self._menu.frames(frame)
-        receipts: Sequence[Receipt | None] = [None] * len(prices)
-        if path.start + len(path.pairs) == end:
-            visits = self._menu.receipts(self._all_visits())
-            receipts = list(map(Receipt, visits, self._payments().tolist()))
-        own_prices = prices.tolist() if prices.ndim == 1 else prices
         return frames, [
             Rounds(episode.number, path.start, pairs, price, episode.priced_from, receipt)
-            for pairs, price, receipt in zip(told, own_prices, receipts, strict=True)
+            for pairs, price, receipt in self._bills(told, path.start + len(path.pairs) == end)
         ]
+
+    def charge_counts(self, path: PathCounts, start: int, last: bool) -> list[RoundCounts]:
+        """The same for a frame of counts. The episode's `last` frame has the receipts."""
+        visits = np.array([path.mixing, path.transitions.sum(axis=1) - path.mixing])
+        self._visits += visits
+        told = self._menu.views(visits.reshape(2, *self.terms.policy.shape))
+        return [RoundCounts(self.episode.number, start, *bill) for bill in self._bills(told, last)]
 
     def record(self) -> EpisodeRecord:
         (mixing, priced), payments = self._visits.sum(axis=1).tolist(), self._payments()
@@ -43,6 +48,15 @@ class Ledger:
         prices = terms.prices if terms.prices.ndim == 1 else payments / max(priced, 1)
         visits = self._menu.tally(self._all_visits())
         return EpisodeRecord(number, mixing + priced, mixing, visits, prices, payments, terms.notes)
+
+    def _bills(
+        self, told: Sequence[Ints], last: bool
+    ) -> Iterator[tuple[Ints, float | Floats, Receipt | None]]:
+        prices = self.terms.prices
+        receipts: Iterable[Receipt | None] = [None] * len(prices)
+        if last:
+            receipts = map(Receipt, self._menu.views(self._all_visits()), self._payments().tolist())
+        return zip(told, prices.tolist() if prices.ndim == 1 else prices, receipts, strict=True)
 
     def _all_visits(self) -> Ints:
         visits: Ints = self._visits[0] + self._visits[1]

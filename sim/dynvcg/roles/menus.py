@@ -13,7 +13,7 @@ from dynvcg.mechanisms.base import Terms, UnlistedCounts
 from dynvcg.model.draws import no_pairs
 from dynvcg.model.items import ItemAuction
 from dynvcg.model.market import Auction, Floats, Ints
-from dynvcg.protocol.messages import Path
+from dynvcg.protocol.messages import Path, PathCounts
 from dynvcg.roles.records import Frame
 from dynvcg.roles.transitions import Transitions
 
@@ -27,13 +27,13 @@ class Menu(Protocol):
     def frames(self, frame: Frame) -> tuple[list[Frame], list[Ints]]:
         """For each bidder: the frame as the inbox counts it, and the pairs that she is told."""
 
-    def receipts(self, visits: Ints) -> list[Ints]:
-        """Each bidder's view of the visits [S, J]."""
+    def views(self, visits: Ints) -> list[Ints]:
+        """Each bidder's view of the visits [..., S, J]."""
 
     def tally(self, table: NDArray[Any]) -> NDArray[Any]:
         """A table [S, J] in the form that lasts beyond the episode: [S, A], or [n, S, B]."""
 
-    def count(self, path: Path) -> None:
+    def count(self, path: Path | PathCounts) -> None:
         """Count which state followed each round."""
 
     def evidence(self) -> tuple[NDArray[Any], UnlistedCounts | None]:
@@ -58,13 +58,13 @@ class WholeList:
     def frames(self, frame: Frame) -> tuple[list[Frame], list[Ints]]:
         return [frame] * self._bidders, [frame.pairs] * self._bidders
 
-    def receipts(self, visits: Ints) -> list[Ints]:
+    def views(self, visits: Ints) -> list[Ints]:
         return [visits] * self._bidders
 
     def tally(self, table: NDArray[Any]) -> NDArray[Any]:
         return table
 
-    def count(self, path: Path) -> None:
+    def count(self, path: Path | PathCounts) -> None:
         self._transitions.add(path)
 
     def evidence(self) -> tuple[Ints, None]:
@@ -102,14 +102,17 @@ class EpisodeMenu:
         parts = zip(counted, visits, strict=True)
         return [Frame(frame.episode, frame.start, *part) for part in parts], list(told)
 
-    def receipts(self, visits: Ints) -> list[Ints]:
-        tables = zip(self.tally(visits), self._items.counts.tolist(), strict=True)
-        return [table[:, :count] for table, count in tables]
+    def views(self, visits: Ints) -> list[Ints]:
+        tallies = [self.tally(table) for table in visits.reshape(-1, *visits.shape[-2:])]
+        tables = np.stack(tallies, axis=1).reshape(-1, *visits.shape[:-1], self._width)
+        return [
+            t[..., :count] for t, count in zip(tables, self._items.counts.tolist(), strict=True)
+        ]
 
     def tally(self, table: NDArray[Any]) -> NDArray[Any]:
         return self._items.by_bundle(self._menu, table).astype(table.dtype, copy=False)
 
-    def count(self, path: Path) -> None:
+    def count(self, path: Path | PathCounts) -> None:
         self._transitions.add(path)
 
     def evidence(self) -> tuple[Floats, UnlistedCounts]:

@@ -1,4 +1,4 @@
-"""The seller. She plays the poster's round, and lets her mechanism set each episode's terms."""
+"""The seller. She has the rounds played, and lets her mechanism set each episode's terms."""
 
 from dataclasses import dataclass
 
@@ -14,6 +14,7 @@ from dynvcg.roles.inbox import Inbox
 from dynvcg.roles.ledger import Ledger
 from dynvcg.roles.menus import menu_for
 from dynvcg.roles.records import EpisodeRecord, Learned
+from dynvcg.roles.rounds import RoundPlayer
 from dynvcg.roles.saving import load_role, save_role
 
 
@@ -23,6 +24,7 @@ class SellerSetup:
 
     view: SellerView
     mechanism: Plugin[Mechanism]
+    player: type[RoundPlayer]
     horizon: int
     deadline: int | None
     missing_is_zero: bool
@@ -39,27 +41,14 @@ class Seller:
         squares = self.harness.mechanism.needs_bid_squares
         self.inbox = Inbox(auction, updates, setup.deadline, setup.missing_is_zero, squares)
         self._menu = menu_for(auction)
+        self._player = setup.player(self._menu, self.inbox)
 
     def step(self, clock: Clock, until: int) -> EpisodeRecord | None:
-        """Play to the episode's end and return its record, or stop earlier at round `until`.
-
-        An episode's terms are fixed, so its rounds can be played many at a time. Each `path` is a
-        frame of consecutive rounds, and goes through the steps of one round on the poster.
-        """
+        """Play to the episode's end and return its record, or stop earlier, at about `until`."""
         if self.round == 0:
             self._open(clock)
         end = min(self.episode.stop, self.setup.horizon)
-        ledger, start, self.round = self._ledger, self.round, min(until, end)
-
-        # 1. State, and 2. allocation: in each state, the market draws one from her policy.
-        for path in clock.paths(ledger.terms.policy, self._menu.moves, start, self.round):
-            # 3. Price: each bidder is told the rounds, and what she pays for them.
-            frames, bills = ledger.charge(path, end)
-            # 4. Bid: each bidder reports her values. Her bids count once they have arrived.
-            self.inbox.add(clock.ask(frames, bills))
-            # 5. Transition: the seller counts which state followed each allocation.
-            self._menu.count(path)
-
+        self.round = self._player.play(clock, self._ledger, self.round, until, end)
         self.inbox.add(clock.wait(self.round, last=self.round == self.setup.horizon))
         return self._end_episode() if self.round == end else None
 
@@ -67,6 +56,7 @@ class Seller:
         """Set the first terms. For an offline mechanism, ask each bidder for her table first."""
         auction, disclosure = self.setup.view.auction, None
         list(clock.send([Open()] * len(auction.bidders)))
+        self._player.open(clock)
         if self.setup.kernel is not None:
             answers = clock.send([ReportRequest()] * len(auction.bidders))
             reports = self.inbox.clip_reports([answer.table for answer in answers])

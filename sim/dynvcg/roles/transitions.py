@@ -1,26 +1,33 @@
-"""The seller's count of the market's transitions."""
+"""A count of the market's transitions."""
 
 import numpy as np
 
 from dynvcg.jit import compiled
 from dynvcg.model.market import Ints
-from dynvcg.protocol.messages import Path
+from dynvcg.protocol.messages import Path, PathCounts
 
 
 class Transitions:
-    """How often each state has followed each pair, over the whole run."""
+    """How often each state has followed each pair."""
 
     def __init__(self, states: int, actions: int) -> None:
-        self._counts = np.zeros((states * actions, states), np.int64)
-        self._state_of = np.repeat(np.arange(states, dtype=np.uint32), actions)
+        self.table = np.zeros((states * actions, states), np.int64)
+        self._state_of = np.arange(states, dtype=np.uint32).repeat(actions)
 
-    def add(self, path: Path) -> None:
-        _follow(path.pairs, path.next_state, self._state_of, self._counts)
+    def add(self, path: Path | PathCounts) -> None:
+        if isinstance(path, Path):
+            _follow(path.pairs, path.next_state, self._state_of, self.table)
+        else:
+            self.table += path.transitions
+
+    def visits(self) -> Ints:
+        """[S·A]"""
+        return np.asarray(self.table.sum(axis=1))
 
     def counts(self) -> Ints:
         """A copy, [S, A, S]."""
-        states = self._counts.shape[1]
-        return self._counts.reshape(states, -1, states).copy()
+        states = self.table.shape[1]
+        return self.table.reshape(states, -1, states).copy()
 
 
 @compiled

@@ -103,6 +103,7 @@ def _text(scenario: Scenario, parts: Mapping[str, Any]) -> str:
         "description": scenario.document.get("description"),
         "rounds": scenario.rounds,
         "seed": scenario.seed,
+        "sampling": scenario.sampling,
         "value_range": value_range if in_range or value_range != (0, 1) else None,
         "noise": parts.get("noise"),
         "timeout": scenario.loader.timeout,

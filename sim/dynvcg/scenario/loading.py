@@ -90,6 +90,7 @@ def _build(
         mechanism=Choice.of(document.mechanism),
         rounds=document.rounds,
         seed=document.seed,
+        sampling=document.sampling,
         deadline=document.seller.deadline,
         missing=document.seller.missing,
         loader=Loader(folder, tuple(document.files), document.timeout, written.get("defaults", {})),

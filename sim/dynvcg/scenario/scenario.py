@@ -32,6 +32,7 @@ class Scenario:
     mechanism: Choice
     rounds: int
     seed: int
+    sampling: Literal["rounds", "counts"]
     deadline: int | None  # rounds that a bid may take; None: until the next episode ends
     missing: Literal["zero", "ignore"]  # how a bid that misses the deadline counts
     loader: Loader  # loads the strategy and mechanism classes

@@ -237,6 +237,9 @@ class Document(Section):
     description: str = _key("One line about the scenario", "")
     rounds: Rounds = _key("The number of rounds in a run", 100_000_000)
     seed: Seed = _key("The seed of every random draw in a run", 0)
+    sampling: Literal["rounds", "counts"] = _key(
+        "Play each round, or draw each episode's counts at once, which is far faster", "rounds"
+    )
     value_range: tuple[Number, Number] | None = _key("Bounds values and bids; default [0, 1]")
     noise: WrittenNoise = _key("How values scatter around their means", "bernoulli")
     timeout: Annotated[float, Field(strict=True, gt=0, le=1e6)] = _key(

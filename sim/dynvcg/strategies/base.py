@@ -1,6 +1,6 @@
 """The class that a strategy extends, and the data that it is given."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
@@ -68,6 +68,14 @@ class Outcomes:
         return np.asarray(table).take(self._pairs)
 
 
+class SampleOutcomes(Outcomes):
+    """Rounds that stand for a whole frame of counts. All have the number of its first round."""
+
+    @cached_property
+    def round(self) -> Ints:
+        return np.full(len(self), self._start)
+
+
 class Bid(NamedTuple):
     """A bid sent late or not at all. From `bid_many`, each field may be an array."""
 
@@ -104,6 +112,10 @@ class Strategy(Pluggable):
     homes = ("dynvcg.strategies.builtin", "dynvcg.strategies.adaptive")
 
     needs_allies: ClassVar[bool] = False  # if so, a run warns when she has no coalition
+    # Whether her rule is the same in all rounds of an episode, apart from `switching_rounds`, and
+    # she remembers nothing from one bid to the next. `sampling = "counts"` needs this. A subclass
+    # that has its own `bid` or `bid_many` does not inherit it.
+    stationary: ClassVar[bool] = False
 
     rewards: Floats  # [S, A]: a copy of her mean values
     rng: np.random.Generator  # her own, seeded from the run's seed
@@ -132,6 +144,10 @@ class Strategy(Pluggable):
     def report(self, table: Floats) -> ArrayLike:
         """The [S, A] table that she reports to an offline mechanism, given her true one."""
         raise NotImplementedError
+
+    def switching_rounds(self) -> Iterable[int]:
+        """For a stationary strategy: the first round of each new rule. Asked after `start`."""
+        return ()
 
     def end_episode(self, episode: Episode) -> None:
         """Called at each episode's end."""
@@ -164,6 +180,16 @@ def clashes(strategy: Strategy) -> list[str]:
     given = Strategy.__annotations__.keys() - vars(Strategy).keys()
     taken = {name for name in given if getattr(strategy, name, None) is not None}
     return sorted(taken | {name for name in methods if not callable(getattr(strategy, name))})
+
+
+def bids_on_arrays(strategy: Strategy) -> bool:
+    """Whether runs call its `bid_many`, and not its `bid`."""
+    return defines(strategy, "bid_many", over=("bid",))
+
+
+def is_stationary(strategy: Strategy) -> bool:
+    """Whether it is declared stationary, and no subclass has changed the bids since then."""
+    return strategy.stationary is True and defines(strategy, "stationary", ("bid", "bid_many"))
 
 
 def can_report(strategy: Strategy) -> bool:

@@ -21,6 +21,7 @@ class Truthful(Strategy):
     """Bids her value."""
 
     name = "truthful"
+    stationary = True
 
     def bid_many(self, outcomes: Outcomes) -> Floats:
         return outcomes.value
@@ -34,6 +35,7 @@ class Shade(Strategy):
     """Bids `factor` times her value."""
 
     name = "shade"
+    stationary = True
     factor: Share = 0.8
 
     def bid_many(self, outcomes: Outcomes) -> Floats:
@@ -45,6 +47,8 @@ class Shade(Strategy):
 
 class Tabular(Strategy):
     """Bids from the table `bids`, whatever value she draws. It starts as her report."""
+
+    stationary = True
 
     def start(self) -> None:
         self.bids = np.asarray(self.report(self.rewards), dtype=np.float64)
@@ -95,6 +99,7 @@ class Noisy(Strategy):
     """For anything that she receives, mixes her value with `weight` of a uniformly random bid."""
 
     name = "noisy"
+    stationary = True
     weight: Share = 0.3
 
     def start(self) -> None:
@@ -118,10 +123,14 @@ class Sandbagger(Strategy):
     """Bids 0 for the first `fraction` of the run, so that the seller learns it without her."""
 
     name = "sandbagger"
+    stationary = True
     fraction: Share = 0.03
 
+    def switching_rounds(self) -> list[int]:
+        return [round(self.fraction * self.horizon)]
+
     def bid_many(self, outcomes: Outcomes) -> Floats:
-        return np.where(outcomes.round < round(self.fraction * self.horizon), 0.0, outcomes.value)
+        return np.where(outcomes.round < self.switching_rounds()[0], 0.0, outcomes.value)
 
 
 @dataclass
@@ -129,11 +138,15 @@ class LateSwitching(Strategy):
     """Is truthful for the first `fraction` of the run, then bids `factor` times her value."""
 
     name = "late-switching"
+    stationary = True
     fraction: Share = 0.5
     factor: Share = 0.5
 
+    def switching_rounds(self) -> list[int]:
+        return [round(self.fraction * self.horizon)]
+
     def bid_many(self, outcomes: Outcomes) -> Floats:
-        early = outcomes.round < round(self.fraction * self.horizon)
+        early = outcomes.round < self.switching_rounds()[0]
         return np.where(early, outcomes.value, self.factor * outcomes.value)
 
 
@@ -142,6 +155,7 @@ class Withholder(Strategy):
     """Sends no bid for what she receives in the `fraction` of states that she values least."""
 
     name = "withholder"
+    stationary = True
     fraction: Share = 0.5
 
     def start(self) -> None:
@@ -160,6 +174,7 @@ class Ring(Strategy):
     """In each state, only the member of her coalition who values it most bids; the rest bid 0."""
 
     name = "ring"
+    stationary = True
     needs_allies = True
 
     def start(self) -> None:

@@ -1,10 +1,10 @@
 """Call a strategy, check what it returns, and name it when it fails."""
 
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from itertools import repeat
+from itertools import islice, repeat
 from math import isnan, nan
 from numbers import Real
 from typing import Any
@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 
 from dynvcg.errors import InputError, StrategyError
-from dynvcg.limits import MAX_DELAY
+from dynvcg.limits import MAX_DELAY, MAX_ROUNDS, MAX_SWITCHES
 from dynvcg.model.market import Floats, Ints
 from dynvcg.plugins.plugin import Plugin, own_traceback
-from dynvcg.strategies.base import Bid, Outcome, Outcomes, Strategy, defines
+from dynvcg.strategies.base import Bid, Outcome, Outcomes, Strategy, bids_on_arrays
 from dynvcg.time_limits import OutOfTime, TimeLimit
 
 _LOADING = 60.0  # seconds of loading and `start` that don't count towards a match's time limit
@@ -38,6 +38,7 @@ class Harness:
         self._start, self._count = 0, 1  # the rounds being asked about
         self._answers: list[Any] = []  # of a per-round strategy, so far
         self._limit = replace(limit, used=-_LOADING)
+        self._rng: np.random.Generator = facts["rng"]
         self.scope = plugin.scope()
         with self.guard(0):
             self.strategy = plugin.create()
@@ -45,7 +46,7 @@ class Harness:
             vars(self.strategy).update(facts)
             self.strategy.start()
         self._limit.used = max(self._limit.used, 0)
-        self.on_arrays = defines(self.strategy, "bid_many", over=("bid",))
+        self.on_arrays = bids_on_arrays(self.strategy)
 
     @contextmanager
     def guard(self, at: int) -> Iterator[None]:
@@ -95,6 +96,29 @@ class Harness:
             raise self._failure(cause, int(wrong.argmax()))
         return np.asarray(delays, np.uint32)
 
+    def prompt_bids(self, outcomes: Outcomes, out: Floats) -> None:
+        """As `bids`, where the run can't simulate delays."""
+        if (delays := self.bids(outcomes, out)) is not None and delays[~np.isnan(out)].any():
+            self._count = 1
+            raise self._failure('delayed a bid, which needs sampling = "rounds"')
+
+    def rng_position(self) -> bytes:
+        """It changes with each draw from her generator."""
+        state: Any = self._rng.bit_generator.state
+        return bytes(state["state"]["state"]) + bytes([state["has_uint32"]])
+
+    def switching_rounds(self) -> list[int]:
+        given = self.strategy.switching_rounds()
+        rounds: list[Any] = (
+            list(islice(given, MAX_SWITCHES + 1)) if isinstance(given, Iterable) else [nan]
+        )
+        numbers = all(isinstance(t, Real) for t in rounds)
+        if not (numbers and all(abs(t) <= MAX_ROUNDS and t == int(t) for t in rounds)):
+            raise self._failure(f"gave {given!r:.80} as `switching_rounds`, not whole numbers")
+        if len(rounds) > MAX_SWITCHES:
+            raise self._failure(f"has over {MAX_SWITCHES:,} switching rounds, which is the limit")
+        return [int(t) for t in rounds]
+
     def report(self, table: Floats) -> Floats:
         """The table that she reports to an offline mechanism."""
         report = self._column(self.strategy.report(table.copy()), table.shape, "a report", False)
@@ -103,14 +127,11 @@ class Harness:
         return np.array(report, dtype=np.float64)
 
     def _one_by_one(self, outcomes: Outcomes) -> Floats | Bid:
-        start, count = outcomes._start, len(outcomes)
         price = outcomes.price
         prices = repeat(float(price[0])) if (price == price[0]).all() else price.data
         columns = outcomes.state.data, outcomes.allocation.data, outcomes.value.data, prices
         bid, answers = self.strategy.bid, self._answers
-        for t, state, allocation, value, charge in zip(
-            range(start, start + count), *columns, strict=False
-        ):
+        for t, state, allocation, value, charge in zip(outcomes.round.data, *columns, strict=False):
             outcome = _EmptyOutcome()
             outcome.round = t
             outcome.state = state

@@ -104,7 +104,7 @@ class Study(ABC, Generic[R]):
     def enter(self, scenario: Scenario, setup: Setup, choice: Choice, place: str) -> int:
         """Load a strategy and return its index in the plan. Errors name `place`."""
         place = f"{scenario.source}: {place}"
-        return self.plan.enter(load_strategy(scenario.loader, choice, setup.offline, place))
+        return self.plan.enter(load_strategy(scenario.loader, choice, setup.demands, place))
 
     def sources(self) -> Iterator[Sources]:
         for plugin in (*self.plan.entrants, *(setup.mechanism for setup in self.plan.instances)):

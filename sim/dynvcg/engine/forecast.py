@@ -1,0 +1,54 @@
+"""Rough forecasts of a run's time, from costs measured on one core, and the advice that follows."""
+
+import logging
+from collections.abc import Sequence
+
+from dynvcg.engine.setup import Setup
+from dynvcg.plugins.plugin import Plugin
+from dynvcg.strategies.base import Strategy, bids_on_arrays, is_stationary
+
+log = logging.getLogger("dynvcg")
+# Seconds for one round: of the market and the seller, of `bid_many`, and of `bid`.
+_ROUND, _ARRAY_BID, _SINGLE_BID = 5e-9, 2.5e-9, 2.5e-7
+_EXCHANGE, _ACTOR_CALL = 1e-3, 5e-4  # seconds on Ray: for the seller to wait, and for each actor
+_MOST_ACTORS = 16
+_LONG_BY_ROUNDS, _LONG_ON_RAY = 600.0, 60.0  # seconds
+
+
+def suggest_counts(setup: Setup, strategies: Sequence[Plugin[Strategy]], runs: float = 1) -> bool:
+    """Say so if this many runs would be slow, and could be sampled by counts. True if it did.
+
+    `strategies` are all that will play, in any seat.
+    """
+    if setup.sampling == "counts" or any(player.network.has_delays for player in setup.players):
+        return False
+    built = {id(plugin): plugin.build() for plugin in {id(p): p for p in strategies}.values()}
+    costs = [_ARRAY_BID if bids_on_arrays(built[id(p)]) else _SINGLE_BID for p in strategies]
+    seconds = runs * setup.rounds * (_ROUND + len(setup.players) * sum(costs) / len(costs))
+    if seconds < _LONG_BY_ROUNDS or not all(map(is_stationary, built.values())):
+        return False
+    log.warning(
+        "Playing each round will take about %s. --set sampling=counts is far faster here.",
+        _duration(seconds),
+    )
+    return True
+
+
+def is_slow_on_ray(setup: Setup) -> bool:
+    """Whether waiting for actors would take over a minute. If so, it says that they aren't used."""
+    exchanges = setup.episodes if setup.sampling == "counts" else 0
+    seconds = exchanges * (_EXCHANGE + _ACTOR_CALL * min(len(setup.players), _MOST_ACTORS))
+    if seconds > _LONG_ON_RAY:
+        log.warning(
+            "Playing in this process, because Ray's messages would take about %s. "
+            "--backend ray gives the same results on actors.",
+            _duration(seconds),
+        )
+    return seconds > _LONG_ON_RAY
+
+
+def _duration(seconds: float) -> str:
+    for unit, length in (("days", 86_400), ("hours", 3_600), ("minutes", 60)):
+        if seconds >= 2 * length:
+            return f"{seconds / length:,.0f} {unit}"
+    return f"{seconds:.0f} seconds"
