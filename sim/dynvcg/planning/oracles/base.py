@@ -39,19 +39,9 @@ class Oracle(ABC):
     def best(self, values: Floats, by_total: Floats) -> Ints:
         """[m, n]: the best allocations for [m, n, B] and [m, U + 1]. Ties go to selling less."""
 
+    @abstractmethod
     def given(self, values: Floats, by_total: Floats) -> Floats:
         """[n, B]: the best total in which each bidder gets each bundle; −∞ beyond her list."""
-        items, seats = self.items, np.arange(len(values))
-        totals, values = np.full(values.shape, -np.inf), np.where(items.listed, values, 0.0)
-        decisive = 2 * (np.ptp(values, axis=1).sum() + np.ptp(by_total)) or 1.0
-        for seat, bundle in np.argwhere(items.listed):
-            raised = values.copy()
-            raised[seat, bundle] += decisive
-            best = self.best(raised[None], by_total[None])[0]
-            totals[seat, bundle] = (
-                values[seats, best].sum() + by_total[items.sizes[seats, best].sum()]
-            )
-        return totals
 
     def best_without(self, seats: Ints, values: Floats, reserve: Floats, ahead: Floats) -> Ints:
         """[m, S, n]: the best allocations in m markets. In each, one seat's values are 0.

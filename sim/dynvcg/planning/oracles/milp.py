@@ -10,16 +10,20 @@ import numpy as np
 from scipy import sparse
 
 from dynvcg.errors import InputError
+from dynvcg.model.items import Items
 from dynvcg.model.market import Floats, Ints
-from dynvcg.planning.oracles.base import Oracle
 
 SECONDS = 60.0  # for one allocation
 _LARGEST_COST = 1e6  # HiGHS's tolerances are absolute, so larger costs give more exact answers
 _UNIT_COST = 1e-6  # breaks ties towards selling less
 
 
-class Milp(Oracle):
+class Milp:
+    def __init__(self, items: Items) -> None:
+        self.items = items
+
     def best(self, values: Floats, by_total: Floats) -> Ints:
+        """As `Oracle.best`."""
         return np.array([self._solve(*table) for table in zip(values, by_total, strict=True)])
 
     def _solve(self, values: Floats, by_total: Floats) -> Ints:

@@ -117,8 +117,6 @@ class ExactSearch(Search):
                 allocations[table] = Milp(self.items).best(values[[table]], by_total[[table]])[0]
         return allocations
 
-    given = Oracle.given
-
 
 @compiled
 def _fits(options: _Options, option: int, left: Ints) -> bool:
