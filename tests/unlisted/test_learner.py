@@ -58,10 +58,9 @@ def test_the_tree_gives_the_posterior_of_the_joint_normal(seed):
     prior = np.linalg.inv(ancestors * steps @ ancestors.T)
     covariance = np.linalg.inv(prior + np.diag(precisions))
 
-    def measured():
-        return (table.reshape(1, 1, -1).copy() for table in (precisions, precisions * seen))
-
-    ratios, expected = bundle_tree.infer(parents, slopes, steps, *measured()), ancestors[:, 0]
+    measured = [table.reshape(1, 1, -1).copy() for table in (precisions, precisions * seen)]
+    score = bundle_tree._up(parents, slopes, steps, *measured)
+    ratios, expected = bundle_tree._posterior(parents, slopes, steps, *measured), ancestors[:, 0]
     shifted = prior @ expected + precisions * seen
     assert ratios.mean[0, 0] == pytest.approx(covariance @ shifted)
     assert ratios.variance[0, 0] == pytest.approx(covariance.diagonal())
@@ -70,9 +69,7 @@ def test_the_tree_gives_the_posterior_of_the_joint_normal(seed):
     assert draws[:, 0].T @ draws[:, 0] == pytest.approx(covariance, abs=1e-9)
     twice = shifted @ covariance @ shifted - expected @ prior @ expected
     twice += np.linalg.slogdet(covariance @ prior)[1]
-    assert 2 * bundle_tree._up(parents, slopes, steps, *measured()) == pytest.approx(
-        twice, abs=1e-6
-    )
+    assert 2 * score == pytest.approx(twice, abs=1e-6)
 
 
 @pytest.mark.parametrize(

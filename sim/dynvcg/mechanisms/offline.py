@@ -95,11 +95,10 @@ def _solve_unlisted(model: ItemModel) -> Solution:
     items = model.auction.items
     best = optimise_items(exact_oracle(items), model)
     menu = best.allocations[:, None]
-    kept = items.supply - items.sold(menu)
     chosen = Model(
         model.auction,
         items.move(menu) @ model.kernel,
-        np.einsum("sji,si->sj", kept, model.seller_rewards),
+        model.kept_value(menu),
         np.take_along_axis(model.rewards, menu.transpose(2, 0, 1), axis=2),
     )
     tables = welfare_tables(chosen.seller_rewards, chosen.rewards)

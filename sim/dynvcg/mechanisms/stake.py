@@ -46,6 +46,5 @@ def _unlisted_parts(model: ItemModel) -> tuple[Floats, float, float]:
     if model.rewards.any():  # the spread is not used then, and can be hard to compute
         return model.rewards, alone, 0.0
     worth, nothing = items.worth(reserve), np.zeros((len(reserve), items.moves.units + 1))
-    extremes = np.array([oracle.best(sign * worth, nothing) for sign in (1, -1)])
-    own = ((items.supply - items.sold(extremes)) * reserve).sum(axis=-1)
-    return model.rewards, alone, np.ptp(own)
+    extremes = np.stack([oracle.best(sign * worth, nothing) for sign in (1, -1)], axis=1)
+    return model.rewards, alone, np.ptp(model.kept_value(extremes))

@@ -144,6 +144,13 @@ class ItemModel(Model):
 
     auction: ItemAuction
 
+    def kept_value(self, menu: Ints) -> Floats:
+        """[S, J]: the seller's value of the units that allocations [S, J, n] leave to her."""
+        items = self.auction.items
+        return np.asarray(
+            np.einsum("sji,si->sj", items.supply - items.sold(menu), self.seller_rewards)
+        )
+
     def earnings(self, visits: Ints | Floats) -> Floats:
         """`visits` is [n, S, B] here: the rounds in which each bidder had each bundle."""
         items = self.auction.items

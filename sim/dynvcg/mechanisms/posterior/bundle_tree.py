@@ -39,13 +39,14 @@ class BundleTree:
         """From each ratio's precision and its measurement times that. Refits the prior first."""
         changed = np.arange(len(START)) == self._turn % len(START)
         options = [np.maximum(self._numbers * FACTOR ** (k * changed), LEAST) for k in (0, 1, -1)]
+        passes = [(*self._prior(each), precisions.copy(), weighted.copy()) for each in options]
         scores = [
-            _up(*self._prior(numbers), precisions.copy(), weighted.copy())
-            - (np.log(numbers / START) ** 2).sum()
-            for numbers in options
+            _up(*tables) - (np.log(numbers / START) ** 2).sum()
+            for numbers, tables in zip(options, passes, strict=True)
         ]
-        self._numbers, self._turn = options[int(np.argmax(scores))], self._turn + 1
-        return infer(*self._prior(self._numbers), precisions.copy(), weighted.copy())
+        best = int(np.argmax(scores))
+        self._numbers, self._turn = options[best], self._turn + 1
+        return _posterior(*passes[best])
 
     def errors(self, ratios: Ratios, state: int, normals: Floats) -> Floats:
         """Turn standard normals [m, n, B] into draws from the posterior, less its mean."""
@@ -78,12 +79,11 @@ def _parents(items: Items) -> Ints:
     return table
 
 
-def infer(
+def _posterior(
     parents: Ints, slopes: Floats, variances: Floats, precisions: Floats, weighted: Floats
 ) -> Ratios:
-    """The posterior under a fixed prior. It overwrites the last two tables."""
+    """The pass down the tree, for tables that `_up` has filled in."""
     ratios = Ratios(*np.empty((4, *weighted.shape)))
-    _up(parents, slopes, variances, precisions, weighted)
     _down(parents, slopes, variances, precisions, weighted, *ratios)
     return ratios
 
