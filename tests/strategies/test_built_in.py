@@ -31,7 +31,7 @@ def played(name, **keys):
 def test_every_built_in_keeps_the_contract(name):
     verdict = dynvcg.check({"name": name, **SETTINGS.get(name, {})}, two_bidders())
     assert verdict.passed, str(verdict)
-    assert len(verdict.problems) == 4
+    assert len(verdict.problems) == 9  # five of them test that it is stationary
 
 
 @pytest.mark.parametrize("noise", ["none", "bernoulli", "uniform"])

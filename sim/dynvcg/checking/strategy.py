@@ -7,9 +7,10 @@ from typing import cast
 import numpy as np
 
 from dynvcg.checking.contract import PLAYS, Check, Comparison
+from dynvcg.checking.stationary import check_stationary
 from dynvcg.engine.backend import LocalBackend
 from dynvcg.engine.options import Options
-from dynvcg.engine.prepare import load_strategy, prepare
+from dynvcg.engine.prepare import NOT_STATIONARY, load_strategy, prepare
 from dynvcg.engine.run import Run
 from dynvcg.engine.setup import Demands, Setup
 from dynvcg.errors import DynvcgError
@@ -22,7 +23,7 @@ from dynvcg.model.random_allocations import random_menu
 from dynvcg.plugins.base import Choice
 from dynvcg.scenario.checks import check_runnable
 from dynvcg.scenario.scenario import Scenario, Seat
-from dynvcg.strategies.base import defines
+from dynvcg.strategies.base import defines, is_stationary
 
 _ROUNDS, _EPISODE = 1200, 150
 _NO_LOOKING_AHEAD = (
@@ -76,6 +77,11 @@ def check_strategy(choice: Choice, scenario: Scenario) -> Check:
         if all(defines(built, way, over=ways) for way in ways):
             advice = "runs use bid_many alone"
             problems["`bid` agrees with `bid_many`"] = bids.differs(advice, per_round=True)
+    if not is_stationary(strategy.build()):
+        if scenario.sampling == "counts":
+            problems["is stationary"] = NOT_STATIONARY.format(choice.name)
+    elif not any(problems.values()):
+        problems |= check_stationary(replace(setup, rounds=scenario.rounds))
     return Check(strategy.label, problems)
 
 

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from statistics import fmean
 
 from dynvcg.engine.setup import Setup
 from dynvcg.plugins.plugin import Plugin
@@ -15,16 +16,19 @@ _MOST_ACTORS = 16
 _LONG_BY_ROUNDS, _LONG_ON_RAY = 600.0, 60.0  # seconds
 
 
-def suggest_counts(setup: Setup, strategies: Sequence[Plugin[Strategy]], runs: float = 1) -> bool:
+def suggest_counts(
+    setups: Sequence[Setup], strategies: Sequence[Plugin[Strategy]], runs: float = 1
+) -> bool:
     """Say so if this many runs would be slow, and could be sampled by counts. True if it did.
 
-    `strategies` are all that will play, in any seat.
+    The runs are spread evenly over `setups`. `strategies` are all that will play, in any seat.
     """
-    if setup.sampling == "counts" or any(player.network.has_delays for player in setup.players):
-        return False
+    for setup in setups:
+        if setup.sampling == "counts" or any(seat.network.has_delays for seat in setup.players):
+            return False
     built = {id(plugin): plugin.build() for plugin in {id(p): p for p in strategies}.values()}
-    costs = [_ARRAY_BID if bids_on_arrays(built[id(p)]) else _SINGLE_BID for p in strategies]
-    seconds = runs * setup.rounds * (_ROUND + len(setup.players) * sum(costs) / len(costs))
+    bid = fmean(_ARRAY_BID if bids_on_arrays(built[id(p)]) else _SINGLE_BID for p in strategies)
+    seconds = runs * fmean(setup.rounds * (_ROUND + len(setup.players) * bid) for setup in setups)
     if seconds < _LONG_BY_ROUNDS or not all(map(is_stationary, built.values())):
         return False
     log.warning(

@@ -16,7 +16,7 @@ from dynvcg.engine.prepare import prepare
 from dynvcg.engine.progress import progress_bar
 from dynvcg.engine.recovery import RecoveringRun
 from dynvcg.engine.run import Checkpoint
-from dynvcg.engine.setup import Setup
+from dynvcg.engine.setup import Setup, sampling_entry
 from dynvcg.errors import InputError
 from dynvcg.mechanisms.stake import stake
 from dynvcg.plugins.sources import Sources
@@ -74,7 +74,7 @@ def new_job(scenario: Scenario, options: Options) -> Job:
     if setup.sampling == "counts" and (options.trace or options.realtime):
         raise InputError('a trace or a real-time run needs single rounds: use sampling = "rounds"')
     if not (options.trace or options.realtime):
-        suggest_counts(setup, [player.strategy for player in setup.players])
+        suggest_counts([setup], [player.strategy for player in setup.players])
     if setup.too_short:
         log.warning("%s", setup.too_short)
     coalitions = setup.coalitions()
@@ -144,6 +144,7 @@ def _summary(name: str, setup: Setup, scorecard: Scorecard) -> dict[str, Any]:
         "scenario": name,
         "mechanism": setup.mechanism.label,
         "seed": setup.seed,
+        **sampling_entry(setup.sampling),
         "missed_bids": "zero" if setup.missing_is_zero else "ignore",
         "strategies": {bidder: player.strategy.label for bidder, player in players.items()},
         "truthful": [bidder for bidder, player in players.items() if player.truthful],

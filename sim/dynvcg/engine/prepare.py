@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from dynvcg.engine.setup import Demands, Player, Setup
+from dynvcg.engine.unlisted import check_listed
 from dynvcg.engine.wiring import seller_view
 from dynvcg.errors import InputError
 from dynvcg.mechanisms.base import Mechanism
@@ -13,11 +14,17 @@ from dynvcg.plugins.base import Choice
 from dynvcg.plugins.catalogue import Loader
 from dynvcg.plugins.plugin import Plugin, blame
 from dynvcg.roles.inbox import waiting_rows
-from dynvcg.scenario.checks import check_learnable, check_listed, check_runnable
+from dynvcg.scenario.checks import check_learnable, check_runnable
 from dynvcg.scenario.scenario import Scenario
-from dynvcg.strategies.base import Strategy, can_report, clashes, defines, is_stationary
+from dynvcg.strategies.base import Strategy, can_report, clashes, has_bids, is_stationary
 from dynvcg.strategies.builtin import Truthful
 from dynvcg.threads import one_blas_thread
+
+NOT_STATIONARY = (
+    'sampling = "counts" needs a rule that is fixed within an episode, and {} doesn\'t declare '
+    "one. If its rule is fixed, write `stationary = True` in the class that defines its bids, and "
+    'test that with `dynvcg check`. If not, use sampling = "rounds"'
+)
 
 
 def prepare(scenario: Scenario) -> Setup:
@@ -72,15 +79,10 @@ def load_strategy(loader: Loader, choice: Choice, demands: Demands, place: str) 
                 f"{choice.name} bids round by round, but an offline mechanism asks for a table: "
                 "define `report(table)` in the class that defines its bids"
             )
-        bids = any(defines(strategy, way, over=()) for way in ("bid", "bid_many"))
-        if not (bids or demands.report):
+        if not (has_bids(strategy) or demands.report):
             raise InputError(f"{choice.name} defines neither `bid` nor `bid_many`")
         if demands.stationary and not is_stationary(strategy):
-            raise InputError(
-                f'sampling = "counts" needs a rule that is fixed within an episode, and '
-                f"{choice.name} doesn't declare one. If its rule is fixed, write `stationary = "
-                'True` in the class that defines its bids. If not, use sampling = "rounds"'
-            )
+            raise InputError(NOT_STATIONARY.format(choice.name))
     return plugin
 
 

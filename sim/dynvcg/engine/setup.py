@@ -66,3 +66,8 @@ class Setup:
         plugins = {id(player.strategy): player.strategy for player in self.players}
         for plugin in (self.mechanism, *plugins.values()):
             yield from plugin.sources()
+
+
+def sampling_entry(sampling: str) -> dict[str, str]:
+    """For a summary. The default is left out, so that a seed's results stay the same bytes."""
+    return {} if sampling == "rounds" else {"sampling": sampling}

@@ -22,7 +22,7 @@ class Pluggable:
     homes: ClassVar[tuple[str, ...]]
     name: ClassVar[str]
     # The class that this name stands for if it is given a setting that only that class has.
-    alternative: ClassVar[type | None] = None
+    alternative: ClassVar["type[Pluggable] | None"] = None
 
 
 @dataclass(frozen=True)

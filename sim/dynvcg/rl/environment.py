@@ -44,6 +44,11 @@ class BidderEnv(Env[Vector, ArrayLike]):
         overrides: Mapping[str, Any] | None = None,
     ) -> None:
         loaded = load(scenario, overrides)
+        if loaded.sampling == "counts":
+            raise InputError(
+                f'{loaded.source}: sampling = "counts" can\'t simulate the agent, because she '
+                'adds up her own bids round by round. Give overrides={"sampling": "rounds"}'
+            )
         auction, seats = loaded.model.auction, list(loaded.seats)
         if bidder is not None and bidder not in auction.bidders:
             hint = did_you_mean(str(bidder), auction.bidders)

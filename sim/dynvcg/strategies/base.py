@@ -187,8 +187,15 @@ def bids_on_arrays(strategy: Strategy) -> bool:
     return defines(strategy, "bid_many", over=("bid",))
 
 
+def has_bids(strategy: Strategy) -> bool:
+    """If not, she can only face an offline mechanism, and she bids the table that she reports."""
+    return any(defines(strategy, way, over=()) for way in ("bid", "bid_many"))
+
+
 def is_stationary(strategy: Strategy) -> bool:
     """Whether it is declared stationary, and no subclass has changed the bids since then."""
+    if not has_bids(strategy):
+        return True
     return strategy.stationary is True and defines(strategy, "stationary", ("bid", "bid_many"))
 
 

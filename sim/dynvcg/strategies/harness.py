@@ -15,7 +15,7 @@ from dynvcg.errors import InputError, StrategyError
 from dynvcg.limits import MAX_DELAY, MAX_ROUNDS, MAX_SWITCHES
 from dynvcg.model.market import Floats, Ints
 from dynvcg.plugins.plugin import Plugin, own_traceback
-from dynvcg.strategies.base import Bid, Outcome, Outcomes, Strategy, bids_on_arrays
+from dynvcg.strategies.base import Bid, Outcome, Outcomes, Strategy, bids_on_arrays, has_bids
 from dynvcg.time_limits import OutOfTime, TimeLimit
 
 _LOADING = 60.0  # seconds of loading and `start` that don't count towards a match's time limit
@@ -38,7 +38,7 @@ class Harness:
         self._start, self._count = 0, 1  # the rounds being asked about
         self._answers: list[Any] = []  # of a per-round strategy, so far
         self._limit = replace(limit, used=-_LOADING)
-        self._rng: np.random.Generator = facts["rng"]
+        self.rng: np.random.Generator = facts["rng"]
         self.scope = plugin.scope()
         with self.guard(0):
             self.strategy = plugin.create()
@@ -46,7 +46,7 @@ class Harness:
             vars(self.strategy).update(facts)
             self.strategy.start()
         self._limit.used = max(self._limit.used, 0)
-        self.on_arrays = bids_on_arrays(self.strategy)
+        self.on_arrays, self._has_bids = bids_on_arrays(self.strategy), has_bids(self.strategy)
 
     @contextmanager
     def guard(self, at: int) -> Iterator[None]:
@@ -72,6 +72,9 @@ class Harness:
     def bids(self, outcomes: Outcomes, out: Floats) -> Ints | None:
         """Write her bids, with NaN where withheld. Returns the delays that she adds, if any."""
         self._start, self._count = outcomes._start, len(out) if self.on_arrays else 1
+        if not self._has_bids:
+            out[:] = outcomes.lookup(self._reported)
+            return None
         answer = self.strategy.bid_many(outcomes) if self.on_arrays else self._one_by_one(outcomes)
         if type(answer) is np.ndarray and answer.shape == out.shape and answer.dtype == out.dtype:
             out[:] = answer
@@ -104,7 +107,7 @@ class Harness:
 
     def rng_position(self) -> bytes:
         """It changes with each draw from her generator."""
-        state: Any = self._rng.bit_generator.state
+        state: Any = self.rng.bit_generator.state
         return bytes(state["state"]["state"]) + bytes([state["has_uint32"]])
 
     def switching_rounds(self) -> list[int]:
@@ -124,7 +127,8 @@ class Harness:
         report = self._column(self.strategy.report(table.copy()), table.shape, "a report", False)
         if np.isnan(report).any():
             raise self._failure("reported NaN")
-        return np.array(report, dtype=np.float64)
+        self._reported = np.array(report, dtype=np.float64)
+        return self._reported.copy()
 
     def _one_by_one(self, outcomes: Outcomes) -> Floats | Bid:
         price = outcomes.price

@@ -56,6 +56,7 @@ class MatchRunner:
         self.plan, self._pool, self._journal, self._progress = plan, pool, path, progress
         self._scores = journal.read(path) if path else {}
         self.resumed = len(self._scores)
+        self.forecasts = True  # whether it says how long slow matches will take
         self.asked: dict[Match, None] = {}  # in order
         self._failures: dict[Match, Failure] = {}
         self._withdrawn: dict[int, Failure] = {}
@@ -100,7 +101,8 @@ class MatchRunner:
                     batches, in_play = batches - 1, in_play - len(done)
                     queue.extendleft(reversed(self._record(done, results)))
                 show(played := total - len(queue) - in_play)
-                forecast.update(played)
+                if self.forecasts:
+                    forecast.update(played)
 
     def _next_batch(self, queue: deque[Match]) -> list[Match]:
         """Batches shrink towards the end, so that all workers stop together."""

@@ -10,8 +10,9 @@ from typing import Any, Generic, Self, TypeAlias, TypeVar
 import pandas as pd
 
 from dynvcg.engine import checkpoints, lifecycle
+from dynvcg.engine.forecast import suggest_counts
 from dynvcg.engine.prepare import load_strategy, prepare
-from dynvcg.engine.setup import Setup
+from dynvcg.engine.setup import Setup, sampling_entry
 from dynvcg.errors import DynvcgError, InputError
 from dynvcg.model.market import Model
 from dynvcg.plugins.base import Choice
@@ -43,6 +44,7 @@ class Study(ABC, Generic[R]):
 
     result: type[R]
     options: PoolOptions
+    size: int  # about how many matches it plays
 
     def __init__(self, scenario: Scenario, settings: Settings) -> None:
         self.source, self.markets = scenario.source, settings.markets
@@ -54,6 +56,7 @@ class Study(ABC, Generic[R]):
             "mechanism": scenario.mechanism.label,
             "rounds": scenario.rounds,
             "seed": scenario.seed,
+            **sampling_entry(scenario.sampling),
             "replicates": settings.replicates,
             "markets": settings.markets,
         }
@@ -71,6 +74,7 @@ class Study(ABC, Generic[R]):
 
     def check_size(self, matches: int, seats: int, advice: str) -> None:
         """Refuse a study that is too large, and say how large one with many bidders is."""
+        self.size = matches
         if matches > (most := min(MAX_MATCHES, MAX_SEATS // seats)):
             raise InputError(
                 f"{self.source}: this study has {matches:,} matches, and the limit with "
@@ -138,6 +142,9 @@ class Study(ABC, Generic[R]):
         with self.options.open(self.plan) as pool:
             started = time.perf_counter()
             runner = MatchRunner(self.plan, pool, journal, progress)
+            each_worker = max((self.size - runner.resumed) / pool.size, 1)
+            if suggest_counts(self.plan.instances, self.plan.entrants, each_worker):
+                runner.forecasts = False
             summary, tables = self.play(runner)
         failures = runner.failures()
         tables["failures"] = failure_table(self.plan, failures)
