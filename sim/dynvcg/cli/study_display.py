@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import pandas as pd
 
 from dynvcg.results.result import Result
-from dynvcg.wording import counted
+from dynvcg.wording import counted, number
 
 
 def heading(result: Result) -> str:
@@ -42,11 +42,21 @@ def main_table(result: Result) -> pd.DataFrame:
     else:
         means = {name: rows.reset_index() for name, rows in tables["means"].groupby("measure")}
         table = means["regret_welfare"]
-        columns = {_short(key, summary["grid"]): table[key].astype(str) for key in summary["grid"]}
-        columns |= {"welfare regret": table["mean"], "±": table["high"] - table["mean"]}
+        columns = {
+            _short(key, summary["grid"]): table[key].map(_setting) for key in summary["grid"]
+        }
+        margin = table["high"] - table["mean"]  # regrets span many powers of ten, so they are text
+        columns |= {
+            "welfare regret": table["mean"].map(number, "ignore"),
+            "±": margin.map(number, "ignore"),
+        }
         for name in ("revenue", "worst_utility"):
             columns[name.replace("_", " ")] = means[name]["mean"]
     return pd.DataFrame(columns)
+
+
+def _setting(value: object) -> str:
+    return f"{value:,}" if type(value) is int else str(value)
 
 
 def _short(key: str, keys: Iterable[str]) -> str:
