@@ -2,6 +2,8 @@
 
 import argparse
 import time
+from concurrent.futures import ProcessPoolExecutor, as_completed
+from multiprocessing import get_context
 from pathlib import Path
 
 import comparison
@@ -9,23 +11,27 @@ import fast_vcg
 import frictions
 import large_markets
 import lies
+import long_runs
 import theorems
 from lab import Lab
 
-SECTIONS = {
-    "theorem-1": theorems.theorem_1,
-    "theorem-2": theorems.theorem_2,
-    "sandbagging": theorems.sandbagging,
-    "epsilon-and-n": theorems.epsilon_and_n,
-    "mechanisms": comparison.side_by_side,
-    "regret": fast_vcg.regret,
-    "horizons": fast_vcg.horizons,
-    "rationality": fast_vcg.rationality,
-    "known-lies": lies.known_lies,
+PROCESSES = 2
+SECTIONS = {  # the slowest first, so that the processes finish at about the same time
     "simple-lies": lies.simple_lies,
+    "theorem-2": long_runs.theorem_2,
+    "known-lies": lies.known_lies,
+    "regret": fast_vcg.regret,
     "large-markets": large_markets.large_markets,
-    "myopia": comparison.myopia,
+    "rationality": fast_vcg.rationality,
+    "every-liar": long_runs.every_liar,
+    "constants": long_runs.constants,
+    "epsilon-and-n": theorems.epsilon_and_n,
+    "horizons": fast_vcg.horizons,
+    "mechanisms": comparison.side_by_side,
     "frictions": frictions.frictions,
+    "theorem-1": theorems.theorem_1,
+    "myopia": comparison.myopia,
+    "sandbagging": theorems.sandbagging,
 }
 
 
@@ -43,8 +49,9 @@ def main():
     if any(options.out.iterdir()):
         parser.error(f"{options.out} is not empty")
     lab = Lab(options.out, options.quick)
-    for name in options.only:
-        SECTIONS[name](lab)
+    with ProcessPoolExecutor(PROCESSES, get_context("spawn")) as pool:
+        for section in as_completed(pool.submit(SECTIONS[name], lab) for name in options.only):
+            section.result()
     print(f"The tables and figures are in {options.out}")
 
 

@@ -1,13 +1,11 @@
 """What a bidder gains by lying to `fast-vcg`."""
 
 import re
-from contextlib import nullcontext
 
 import numpy as np
 from lab import final, interval, market, run
 
 import dynvcg
-from dynvcg_actors.session import connect
 
 SIMPLE_LIES = [
     {"name": "shade", "factor": [0.8, 0.95]},
@@ -102,26 +100,22 @@ def simple_lies(lab):
     def audit(scenario, bidder, lies, searched, fresh):
         keys = {"audit.finalists": 1, "audit.search_replicates": 1 if lab.quick else searched}
         options = {"rivals": "truthful", "overrides": keys, "progress": False}
-        options |= {"replicates": 2 if lab.quick else fresh, "backend": backend}
+        options |= {"replicates": 2 if lab.quick else fresh, "backend": "local"}
         return dynvcg.audit(scenario, bidder, strategies=lies, **options)
 
-    backend = "local" if lab.quick else "ray"
-    with nullcontext() if lab.quick else connect():
-        for receives, markets in ((True, 20), (False, 6)):
-            found = []
-            for seed in lab.seeds(markets):
-                scenario = market(seed, "fast-vcg", rounds, receives=receives)
-                best = audit(scenario, None, SIMPLE_LIES, 12, 2).search.iloc[0]
-                settings = re.findall(r"(\w+)=([\d.]+)", best["strategy"])
-                lie = {"name": best["family"], **{key: float(value) for key, value in settings}}
-                again = audit(scenario | {"seed": 1000 + seed}, best["bidder"], [lie], 1, 150)
-                found.append(again.deviations.iloc[0])
-            gains = np.array([row["gain"] for row in found])
-            worst = found[gains.argmax()]
-            case = (
-                f"{worst['gain']:.4f} ± {worst['high'] - worst['gain']:.4f}, `{worst['strategy']}`"
-            )
-            under = (f"{(gains < limit).sum()} of {len(gains)}" for limit in (0.002, 0.005))
-            rows.append(["public" if receives else "not public", interval(gains), *under, case])
+    for receives, markets in ((True, 20), (False, 6)):
+        found = []
+        for seed in lab.seeds(markets):
+            scenario = market(seed, "fast-vcg", rounds, receives=receives)
+            best = audit(scenario, None, SIMPLE_LIES, 12, 2).search.iloc[0]
+            settings = re.findall(r"(\w+)=([\d.]+)", best["strategy"])
+            lie = {"name": best["family"], **{key: float(value) for key, value in settings}}
+            again = audit(scenario | {"seed": 1000 + seed}, best["bidder"], [lie], 1, 150)
+            found.append(again.deviations.iloc[0])
+        gains = np.array([row["gain"] for row in found])
+        worst = found[gains.argmax()]
+        case = f"{worst['gain']:.4f} ± {worst['high'] - worst['gain']:.4f}, `{worst['strategy']}`"
+        under = (f"{(gains < limit).sum()} of {len(gains)}" for limit in (0.002, 0.005))
+        rows.append(["public" if receives else "not public", interval(gains), *under, case])
     header = ["`receives`", "mean gain", "under 0.002", "under 0.005", "largest gain"]
     lab.table("The best simple lie at 10⁵ rounds", header, rows)

@@ -1,13 +1,11 @@
-"""The poster's two theorems, and the orders of its regret bounds."""
+"""Theorem 1, and IHMDP-VCG in runs of up to 10⁷ rounds."""
 
 from dataclasses import replace
 
 import numpy as np
-from lab import REGRETS, band, curve, decades, final, interval, market, power, run, strongest
+from lab import REGRETS, band, final, interval, market, power, run, strongest
 
-import dynvcg
-from dynvcg.mechanisms.ihmdp import IhmdpVcg
-from dynvcg.mechanisms.offline import solve, welfare_tables
+from dynvcg.mechanisms.offline import solve
 from dynvcg.model.random_markets import FAMILIES, random_model
 from dynvcg.planning.highs import OccupancyLP
 
@@ -34,81 +32,6 @@ def theorem_1(lab):
         rows.append([family, *figures, f"{sum(moved):,} of {len(moved):,}"])
     header = ["family", "largest gap to HiGHS's welfare", "largest gain from a misreport"]
     lab.table("Theorem 1", [*header, "least truthful utility", "misreports that moved π"], rows)
-
-
-def lasting_regrets(scenario):
-    """The three regrets per round of a seller who knows everything but keeps the floor δ."""
-    model, best = dynvcg.load(scenario).model, dynvcg.solve(scenario)
-    delta = IhmdpVcg.epsilon * model.alpha / len(model.auction.actions)
-    lp = OccupancyLP(model.kernel, model.kernel, delta)
-    tables = welfare_tables(model.seller_rewards, model.rewards)
-    welfare, *without = (np.vdot(lp.maximise(table), table) for table in tables)
-    bidders = best.utilities.sum() - (welfare - np.array(without)).sum()
-    return np.array([best.welfare - welfare, best.welfare - welfare - bidders, bidders])
-
-
-def theorem_2(lab):
-    rounds = lab.rounds(10**9)
-    at = decades(5, rounds, points=4)
-    regrets, lasting, gains, weakest, beside_liar = [], [], [], [], []
-    for seed in lab.seeds(5):
-        scenario = market(seed, "ihmdp-vcg", rounds)
-        first, *_, last = strongest(scenario)
-        honest = run(scenario)
-        shaded = run(scenario, {f"bidders.b{first}.strategy": {"name": "shade", "factor": 0.9}})
-        regrets.append([curve(honest, key, at) for key in REGRETS])
-        lasting.append(lasting_regrets(scenario))
-        gains.append(curve(shaded, "utilities", at, first) - curve(honest, "utilities", at, first))
-        weakest.append(curve(honest, "utilities", at, last))
-        beside_liar.append(curve(shaded, "utilities", at, last))
-    regrets, lasting = np.array(regrets), np.array(lasting)
-
-    columns = np.array([regrets[:, 0], gains, weakest, beside_liar])
-    worst = np.array([np.max(gains, axis=0), np.min([weakest, beside_liar], axis=(0, 1))])
-    rows = [
-        [
-            power(at[k]),
-            *map(interval, columns[..., k]),
-            *(f"{x:z.4f}".replace("-", "−") for x in worst[:, k]),
-        ]
-        for k in range(4, len(at), 4)
-    ]
-    header = ["rounds", "welfare regret", "gain from shading by 0.9", "weakest bidder's utility"]
-    lab.table(
-        "Theorem 2", [*header, "hers, with a shading rival", "largest gain", "least utility"], rows
-    )
-
-    titles = "Efficiency: welfare regret", "Truthfulness: gain from shading", "The weakest bidder"
-    with lab.figure("theorem-2", *titles) as (efficiency, truthfulness, rationality):
-        band(efficiency, at, regrets[:, 0], "measured")
-        efficiency.axhline(0.05, color="k", linestyle="--", label="ε")
-        efficiency.axhline(lasting[:, 0].mean(), color="k", linestyle=":", label="the cost of δ")
-        efficiency.set(xscale="log", yscale="log", xlabel="rounds", ylabel="per round")
-        late = slice(4, None)  # before that, the free first episode is most of the run
-        band(truthfulness, at[late], columns[1, :, late])
-        band(rationality, at[late], columns[2, :, late], "utility among truthful rivals")
-        band(rationality, at[late], columns[3, :, late], "with a shading rival")
-        for panel in (truthfulness, rationality):
-            panel.axhline(0, color="k", linewidth=0.8)
-            panel.set(xscale="log", xlabel="rounds")
-    exponents(lab, at, np.abs(regrets - lasting[..., None]) * at, lasting)
-
-
-def exponents(lab, at, excess, lasting):
-    """Fit `excess` [markets, regret, horizon] to T^x over the last two decades, in each market."""
-    fitted, rows = at >= at[-1] / 101, []
-    names = ("welfare", "seller", "bidders")
-    with lab.figure("exponent", *(f"Regret beyond the ε term: {n}" for n in names)) as panels:
-        for k, (name, panel) in enumerate(zip(names, panels, strict=True)):
-            slopes = np.polyfit(np.log(at[fitted]), np.log(excess[:, k, fitted].T), 1)[0]
-            rows.append([name, interval(lasting[:, k]), interval(slopes, 2), "0.67"])
-            band(panel, at[4:], np.log10(excess[:, k, 4:]), "measured")
-            start = np.log10(excess[:, k, fitted][:, 0]).mean()
-            bound = start + 2 / 3 * np.log10(at[fitted] / at[fitted][0])
-            panel.plot(at[fitted], bound, "k--", label="slope 2/3")
-            panel.set(xscale="log", xlabel="rounds", ylabel="log₁₀ of its size")
-    header = ["regret", "ε term, per round", "fitted exponent", "the paper's bound"]
-    lab.table("Regret beyond the ε term", header, rows)
 
 
 def sandbagging(lab):
