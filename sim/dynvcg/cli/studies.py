@@ -46,6 +46,14 @@ Entered = Annotated[
     list[str] | None,
     Option(metavar="NAME", help="Repeatable. [default: all; 3 in a market too large to list]"),
 ]
+Coalitions = Annotated[
+    list[str] | None,
+    Option(metavar="A,B", help="Search their joint lie. Repeatable. [default: the scenario's]"),
+]
+Effort = Annotated[
+    float | None,
+    Option(help="Multiplies the matches of the search for lies. [default: 1; 0 with --strategy]"),
+]
 Vary = Annotated[
     list[str] | None, Option(metavar="KEY=A,B,...", help="mechanism.epsilon=0.02,0.05. Repeatable.")
 ]
@@ -122,10 +130,17 @@ def tournament(
 
 @_with_shared_options
 def audit(
-    scenario: ScenarioName, bidder: Bidders = None, strategies: Strategies = None, **options: Any
+    scenario: ScenarioName,
+    bidder: Bidders = None,
+    strategies: Strategies = None,
+    coalition: Coalitions = None,
+    effort: Effort = None,
+    **options: Any,
 ) -> None:
-    """Test efficiency, individual rationality and truthfulness."""
-    _run_study("audit", scenario, {"bidder": bidder, "strategies": strategies}, **options)
+    """Search for the best lie, and test efficiency, individual rationality and truthfulness."""
+    coalitions = [[name.strip() for name in text.split(",")] for text in coalition or ()] or None
+    given = {"bidder": bidder, "strategies": strategies, "coalitions": coalitions, "effort": effort}
+    _run_study("audit", scenario, given, **options)
 
 
 @_with_shared_options

@@ -39,6 +39,8 @@ def load_result(path: Location) -> Result:
         scenario = (folder / SCENARIO).read_text("utf-8")
     tables = {}
     for name in kind.table_names:
+        if summary["format"] == 1 and name in kind.tables_since_format_2:
+            continue
         with reading(file := folder / f"{name}.parquet"):
             tables[name] = read_table(file)
     return kind(summary, tables, scenario, timings, folder)

@@ -31,6 +31,7 @@ class Result:
 
     kind: ClassVar[str]
     table_names: ClassVar[tuple[str, ...]]
+    tables_since_format_2: ClassVar[tuple[str, ...]] = ()
     summary_keys: ClassVar[dict[Any, str]]  # by type: the keys that every release has written
 
     summary: dict[str, Any]  # the same whenever the scenario and seed are the same

@@ -62,7 +62,16 @@ class AuditResult(StudyResult):
     """Whether a mechanism keeps its promises. `summary["promises"]` has the verdicts."""
 
     kind = "audit"
-    table_names = ("deviations", "search", "rationality", "efficiency", "matches", "failures")
+    table_names = (
+        "deviations",
+        "search",
+        "rationality",
+        "coalitions",
+        "efficiency",
+        "matches",
+        "failures",
+    )
+    tables_since_format_2 = ("coalitions",)
 
 
 class SweepResult(StudyResult):

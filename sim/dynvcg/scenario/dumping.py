@@ -52,7 +52,7 @@ def dumps_as_written(scenario: Scenario) -> str:
     if checked.market.random:
         market["random"] = checked.market.random.model_dump()
     elif checked.market.items:
-        market = _portable(market, None)  # a market of items has no packed tables
+        market = portable(market, None)  # a market of items has no packed tables
     else:
         _include_tables(scenario, market, seller, bidders)
     parts = {"noise": checked.noise, "market": market, "seller": seller, "bidders": bidders}
@@ -93,7 +93,7 @@ def _text(scenario: Scenario, parts: Mapping[str, Any]) -> str:
                 stored[key] = pack(value) if packed else value
             elif value is not None:
                 folder = scenario.loader.folder if (name or key) in _MAY_NAME_FILES else None
-                stored[key] = _portable(value, folder)
+                stored[key] = portable(value, folder)
         return toml_text.section(header, stored)
 
     in_range = model.rewards.min() >= 0 and model.rewards.max() <= 1
@@ -140,7 +140,7 @@ def write_new(path: Path, text: str) -> Path:
     return path
 
 
-def _portable(value: Any, folder: Path | None) -> Any:
+def portable(value: Any, folder: Path | None) -> Any:
     """Plain values, with classes by name and files by their absolute paths."""
     if isinstance(value, Choice):
         value = {"name": value.target, **value.settings} if value.settings else value.target
@@ -153,10 +153,10 @@ def _portable(value: Any, folder: Path | None) -> Any:
     if isinstance(value, Fraction):
         return float(value)
     if isinstance(value, Mapping):
-        return {key: _portable(v, folder) for key, v in value.items() if v is not None}
+        return {key: portable(v, folder) for key, v in value.items() if v is not None}
     if isinstance(value, list | tuple):
         numbers = toml_text.only_numbers(value)
-        return list(value) if numbers else [_portable(entry, folder) for entry in value]
+        return list(value) if numbers else [portable(entry, folder) for entry in value]
     if isinstance(value, type):
         built_in = value.__module__.startswith("dynvcg.") and vars(value).get("name")
         return built_in or f"{value.__module__}:{value.__qualname__}"

@@ -14,7 +14,7 @@ import tomli_w
 
 def section(header: str, keys: Mapping[str, Any]) -> str:
     """The header, then each key whose value is not None. An array has a line for each row."""
-    lines = [f"{_key(key)} = {_value(value)}" for key, value in keys.items() if value is not None]
+    lines = [f"{_key(key)} = {inline(value)}" for key, value in keys.items() if value is not None]
     return "\n".join([header, *lines, ""])
 
 
@@ -23,18 +23,19 @@ def only_numbers(values: Iterable[object]) -> bool:
     return set(map(type, values)) <= {int, float}
 
 
-def _value(value: Any) -> str:
+def inline(value: Any) -> str:
+    """One value, as it is written after `=`."""
     if isinstance(value, np.ndarray):
         return "[\n" + "".join(f"  {row},\n" for row in value.tolist()) + "]"
     if isinstance(value, Mapping):
-        pairs = ", ".join(f"{_key(key)} = {_value(entry)}" for key, entry in value.items())
+        pairs = ", ".join(f"{_key(key)} = {inline(entry)}" for key, entry in value.items())
         return f"{{ {pairs} }}" if pairs else "{}"
     if isinstance(value, list):
-        return "[" + ", ".join(map(str if only_numbers(value) else _value, value)) + "]"
+        return "[" + ", ".join(map(str if only_numbers(value) else inline, value)) + "]"
     if isinstance(value, bytes):  # base64, in the quotes that are quickest to read
         return f"'{value.decode()}'"
     return tomli_w.dumps({"_": value})[len("_ = ") : -1]
 
 
 def _key(key: object) -> str:
-    return str(key) if re.fullmatch(r"[A-Za-z0-9_-]+", str(key)) else _value(str(key))
+    return str(key) if re.fullmatch(r"[A-Za-z0-9_-]+", str(key)) else inline(str(key))

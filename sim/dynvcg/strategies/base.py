@@ -109,13 +109,13 @@ class Strategy(Pluggable):
     """
 
     kind = "strategy"
-    homes = ("dynvcg.strategies.builtin", "dynvcg.strategies.adaptive")
+    homes = ("dynvcg.strategies.builtin", "dynvcg.strategies.adaptive", "dynvcg.strategies.lie")
 
     needs_allies: ClassVar[bool] = False  # if so, a run warns when she has no coalition
     # Whether her rule is the same in all rounds of an episode, apart from `switching_rounds`, and
     # she remembers nothing from one bid to the next. `sampling = "counts"` needs this. A subclass
     # that has its own `bid` or `bid_many` does not inherit it.
-    stationary: ClassVar[bool] = False
+    stationary: bool = False
 
     rewards: Floats  # [S, A]: a copy of her mean values
     rng: np.random.Generator  # her own, seeded from the run's seed

@@ -1,18 +1,22 @@
 """An audit's verdicts, a sentence for each promise, with the case that decides it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from dynvcg.model.market import Floats
+from dynvcg.study.audit.verdicts import LEAST, LEAST_IF_ZERO, Measured
 from dynvcg.study.common.reporting import interval
-from dynvcg.study.common.statistics import estimate, judge, mean
 from dynvcg.wording import counted, listed, number
 
-_VERDICTS = {"yes": "holds", "no": "broken", "unclear": "unclear"}
+
+@dataclass(frozen=True)
+class Gaps:
+    """What keeps a promise from holding, although no deviation was seen to break it."""
+
+    failed: int = 0  # matches
+    doubtful: int = 0  # lies that the search could not rule out
 
 
 @dataclass(frozen=True)
@@ -21,18 +25,24 @@ class Promise:
     verdict: str
     limit: float
     figures: tuple[float, ...]  # the deciding case's mean and interval
+    replicates: int  # of the deciding case
+    bound: float  # the worst figure that any case's interval allows
     fact: str  # the deciding case in words
     doubt: str  # why the verdict is unclear, if it is
+    scope: str  # what a verdict of "holds" covers
 
     def summary(self) -> dict[str, Any]:
         value, *ci = self.figures
-        return {"verdict": self.verdict, "value": value, "ci": ci, "limit": self.limit}
+        found = {"verdict": self.verdict, "value": value, "ci": ci, "limit": self.limit}
+        return found | {"replicates": self.replicates, "bound": self.bound}
 
     def sentence(self, rounds: int) -> str:
         is_it = "holds" if self.verdict == "holds" else f"is {self.verdict}"
         return (
             f"{self.name} {is_it} at {rounds:,} rounds: {self.fact} "
             f"({interval(*self.figures[1:])}; limit {number(self.limit)}){self.doubt}."
+            + self.scope.replace("{bound}", number(self.bound), 1)
+            * (self.verdict != "broken")
         )
 
 
@@ -47,60 +57,94 @@ def findings(
         yield f"Of {bidders:,} bidders, this audit covers {listed(audited, 6)}."
 
 
-def efficiency(table: pd.DataFrame, limit: float, missing: int) -> Promise:
-    regret, optimum = table["regret"].to_numpy(), table["offline_welfare"].mean()
-    lost = float(mean(regret))
+def efficiency(table: pd.DataFrame, regrets: Measured, gaps: Gaps) -> Promise:
+    lost, optimum = table["regret"].mean(), table["offline_welfare"].mean()
     share = f", or {lost / optimum:z.1%} of offline VCG's welfare" if optimum > 0 else ""
     fact = f"with all bidders truthful, welfare regret is {number(lost)} per round{share}"
-    return _promise("Efficiency", regret[:, None], limit, [fact], missing)
+    return _promise("Efficiency", regrets, [fact], gaps)
 
 
-def rationality(table: pd.DataFrame, utilities: Floats, tolerance: float, missing: int) -> Promise:
-    """The table has a row for each column of `utilities`."""
+def rationality(table: pd.DataFrame, losses: Measured, gaps: Gaps) -> Promise:
+    """The table has a row for each of `losses`."""
     facts = [
         f"{'the worst-off' if row['utility'] == table['utility'].min() else 'one'} truthful "
-        f"bidder, {_who(row)}, earns {number(row['utility'])} per round"
+        f"bidder, {row['bidder']} (rivals: {row['sentence'] or row['rivals']}), earns "
+        f"{number(row['utility'])} per round"
         for _, row in table.iterrows()
     ]
-    return _promise("Individual rationality", utilities, -tolerance, facts, missing, sign=-1)
+    scope = (
+        " The data allow no utility below {bound}. This covers "
+        f"{listed(table['bidder'].unique().tolist(), 6)}, against these rivals: "
+        f"{listed(table['rivals'].unique().tolist(), 6)}."
+    )
+    return _promise("Individual rationality", losses, facts, gaps, scope, sign=-1)
 
 
-def truthfulness(
-    table: pd.DataFrame, gains: Floats, tolerance: float, tried: int, missing: int
-) -> Promise:
-    """The table has a row for each column of `gains`."""
+def truthfulness(table: pd.DataFrame, gains: Measured, gaps: Gaps, searched: str) -> Promise:
+    """The table has a row for each of `gains`. `searched` says what was tried."""
     facts = [
-        f"{'the best' if row['gain'] == table['gain'].max() else 'one'} of "
-        f"{counted(tried, 'deviation')} tried, {row['strategy']} by {_who(row)}, gains "
-        f"{number(row['gain'])} per round on fresh seeds"
+        f"{'the best' if row['gain'] == table['gain'].max() else 'one'} deviation found gains "
+        f"{number(row['gain'])} per round on fresh seeds. In it, {row['bidder']} "
+        f"(rivals: {row['rivals']}) {row['sentence']}"
         for _, row in table.iterrows()
     ]
-    return _promise("Truthfulness", gains, tolerance, facts, missing)
+    scope = " The data allow a gain of at most {bound} for the best deviations found. " + searched
+    return _promise("Truthfulness", gains, facts, gaps, scope)
+
+
+def searched(count: int, families: Sequence[str], ways: Sequence[str], notes: Sequence[str]) -> str:
+    """`ways` are those in which the lies varied, and `notes` say how their space was reduced."""
+    text = f"The audit tried {counted(count, 'deviation')}: {listed(families, 8)}"
+    if not ways:
+        return f"{text}. It did not search for other lies; --effort 1 does."
+    text += f", and lies by {listed(ways, 8)}."
+    return f"{text} To keep the search small, it took {listed(notes)}." if notes else text
+
+
+def coalition_findings(table: pd.DataFrame, tolerance: float) -> Iterator[str]:
+    for members, rows in table.groupby("members", sort=False):
+        best = rows.iloc[0]
+        figures = f"{number(best['gain'])} per round ({interval(best['low'], best['high'])})"
+        if best["low"] > tolerance:
+            yield (
+                f"The coalition of {members!s} gains {figures} by a joint lie: {best['sentence']}. "
+                "VCG does not promise to prevent that."
+            )
+        else:
+            yield f"No joint lie of {members!s} was shown to gain. The best found gains {figures}."
 
 
 def _promise(
-    name: str, samples: Floats, limit: float, facts: list[str], missing: int, sign: int = 1
+    name: str, found: Measured, facts: list[str], gaps: Gaps, scope: str = "", sign: int = 1
 ) -> Promise:
-    """Judge [replicates, cases] against an upper limit, or a lower one if `sign` is -1.
-
-    `facts` describes each case, and `missing` counts the matches that failed.
-    """
-    answer, deciding = judge(excess := sign * (samples - limit))
-    if answer == "yes" and missing:
-        answer = "unclear"
-    cases = np.flatnonzero(deciding)
-    case = cases[np.nan_to_num(mean(excess)[cases], nan=-np.inf).argmax()]
-    if answer != "unclear":
+    """`facts` describes each row. With a `sign` of -1, the figures are shown negated."""
+    verdict, row, intervals = found.verdict(), found.deciding(), found.intervals()
+    mean, low, high = (float(column[row]) for column in intervals)
+    if verdict == "broken":
         doubt = ""
-    elif missing:
-        doubt = f"; {missing:,} of the matches that test it failed, and one of them might break it"
-    elif estimate(excess[:, case]).low > 0:
-        doubt = f"; among {len(facts):,} cases that may be chance, so add replicates"
+    elif gaps.failed:
+        doubt = f"; {gaps.failed:,} of the matches that test it failed, and one might break it"
+    elif verdict == "unclear" and high <= found.limit:
+        doubt = f"; that needs {LEAST} replicates, or {LEAST_IF_ZERO} if most give exactly 0"
+    elif verdict == "unclear":
+        chance = f"among {len(facts):,} cases that may be chance, so " * (low > found.limit)
+        doubt = f"; {chance}more replicates are needed to decide (raise --effort or --replicates)"
+    elif gaps.doubtful:
+        doubt = (
+            f"; but runs vary so much that the search could not rule out "
+            f"{counted(gaps.doubtful, 'other lie')} (raise --effort or --rounds)"
+        )
     else:
-        doubt = "; more replicates are needed to decide"
-    figures = tuple(map(float, estimate(samples[:, case])))
-    return Promise(name, _VERDICTS[answer], limit, figures, facts[case], doubt)
-
-
-def _who(row: "pd.Series[Any]") -> str:
-    return f"{row['bidder']} (rivals: {row['rivals']})"
+        doubt = ""
+    figures = (sign * mean, *(sign * end for end in (low, high)[::sign]))
+    return Promise(
+        name,
+        "unclear" if doubt else verdict,
+        sign * found.limit,
+        figures,
+        len(found.rows[row]),
+        sign * float(intervals.high.max()),
+        facts[row],
+        doubt,
+        scope,
+    )

@@ -1,65 +1,263 @@
-"""The deviations that an audit tries: families of strategies, each on a grid of its settings."""
+"""Search one case for the deviation that gains most.
 
-import itertools
+All deviations are played on the same seeds, and the better ones on more of them. A stage is a
+generator that yields the trials it needs next, so that many cases can share the pool of workers.
+"""
+
 import math
-from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Generator, Iterable, Sequence
+from dataclasses import replace
+from typing import TypeAlias, TypeVar
 
-from dynvcg.plugins.base import Choice
+import numpy as np
+from cmaes import CMA
 
-_GRIDS: dict[str, dict[str, list[float]]] = {
-    "shade": {"factor": [0.3, 0.6, 0.8, 0.95]},
-    "overbid": {"factor": [1.1, 1.4, 2.0]},
-    "sandbagger": {"fraction": [0.003, 0.01, 0.04, 0.12, 0.3]},
-    "late-switching": {"fraction": [0.5, 0.8]},
-    "constant": {"amount": [0.25, 0.5, 0.75]},  # times the largest mean value
-    "withholder": {},
-    "adaptive": {},
-}
-DEFAULT_FAMILIES = tuple(Choice(name) for name in _GRIDS)
+from dynvcg.model.market import Floats
+from dynvcg.study.audit.cases import Case, Deviation, Part, Parts, Trial, Trials
+from dynvcg.study.audit.space import Space
+from dynvcg.study.common.matches import Replicate
+
+T = TypeVar("T")
+D = TypeVar("D", bound=Deviation)
+Stage: TypeAlias = Generator[list[Trial], None, T]
+MOST_SEEDS = 64
+_MARGIN = 2.5  # standard errors by which a deviation must trail to be dropped
+_IDLE = 0.01  # a part adds nothing if it adds less than this share of the gain
+_MOST_KNOBS = 24  # for CMA-ES
 
 
-@dataclass(frozen=True)
-class Family:
-    choice: Choice
-    grid: Mapping[str, list[float]]  # each in rising order
+class Tried:
+    """The gains of the deviations tried in one case, on the seeds of the search."""
 
-    @classmethod
-    def of(cls, choice: Choice, largest_value: float, lists: Collection[str] = ()) -> "Family":
-        """A setting that is a list of numbers is a grid, unless its key is in `lists`.
+    def __init__(self, trials: Trials, case: Case, replicates: Sequence[Replicate]) -> None:
+        self.trials, self.case, self.replicates = trials, case, replicates
+        self.gains: dict[Deviation, Floats] = {}
+        self.matches = 0
 
-        A built-in strategy with no settings gets its default grid.
-        """
-        if not choice.settings and isinstance(choice.target, str):
-            unit = largest_value if choice.target == "constant" else 1
-            default = _GRIDS.get(choice.target, {})
-            grid = {key: [float(f"{unit * v:.6g}") for v in default[key]] for key in default}
-            return cls(choice, grid)
-        varied = {k: v for k, v in choice.settings.items() if _is_numbers(v) and k not in lists}
-        return cls(choice, {key: sorted(set(values)) for key, values in varied.items()})
+    def play(self, deviations: Iterable[Deviation], seeds: int) -> Stage[None]:
+        """Have each played on the first `seeds` seeds."""
+        short = [d for d in dict.fromkeys(deviations) if len(self.gains.get(d, ())) < seeds]
+        wanted = [Trial(self.case, deviation, self.replicates[:seeds]) for deviation in short]
+        self.matches += sum(seeds - len(self.gains.get(deviation, ())) for deviation in short)
+        yield wanted
+        self.gains |= {trial.deviation: self.trials.gains(trial) for trial in wanted}
+
+    def mean(self, deviation: Deviation, seeds: int | None = None) -> float:
+        """−∞ if a match failed."""
+        mean = float(self.gains[deviation][:seeds].mean())
+        return -math.inf if math.isnan(mean) else mean
+
+    def ranked(self, deviations: Iterable[D], seeds: int) -> Stage[list[D]]:
+        """The best first. In a tie, the earlier comes first."""
+        distinct = list(dict.fromkeys(deviations))
+        yield from self.play(distinct, seeds)
+        return sorted(distinct, key=lambda deviation: -self.mean(deviation, seeds))
+
+    def noise(self) -> float:
+        """The standard deviation of one gain, from the deviations that had the most seeds."""
+        varied = [gains for gains in self.gains.values() if len(gains) > 1 and np.ptp(gains) > 0]
+        best = sorted(varied, key=lambda gains: (len(gains), gains.mean()))[-12:]
+        squares = sum(gains.var() * len(gains) for gains in best)
+        return math.sqrt(squares / max(sum(len(gains) - 1 for gains in best), 1))
+
+
+class Search:
+    def __init__(self, tried: Tried, space: Space, tolerance: float, seed: int) -> None:
+        self._tried, self.space, self._tolerance, self._seed = tried, space, tolerance, seed
+        self.probes = space.probes()
+        self.best: Parts = ()
+        self._seeds = 1  # on which lies are compared while they are improved
+        self._limit = math.inf  # on the number of matches
 
     @property
-    def size(self) -> int:
-        return math.prod(map(len, self.grid.values()))
+    def gain(self) -> float:
+        return self._tried.mean(self.best)
 
-    def members(self) -> Iterator[Choice]:
-        for values in itertools.product(*self.grid.values()):
-            yield _with(self.choice, dict(zip(self.grid, values, strict=True)))
+    def screen(self) -> Stage[None]:
+        """Try every probe, and keep the best."""
+        tried = self._tried
+        yield from tried.play([()], 2)
+        ranked = yield from tried.ranked(self.probes, 1)
+        self.probes = sorted(ranked, key=self._does_nothing)
+        yield from tried.play(self.probes[:12], 2)
+        self.best = yield from self._race(self.probes, 8)
 
-    def around(self, member: Choice) -> Iterator[Choice]:
-        """Halfway from a member to each of its neighbours on the grid."""
-        for key, values in self.grid.items():
-            at = values.index(here := member.settings[key])
-            whole = all(isinstance(value, int) for value in values)
-            for there in values[max(at - 1, 0) : at] + values[at + 1 : at + 2]:
-                half = (here + there) // 2 if whole else float(f"{(here + there) / 2:.6g}")
-                yield _with(member, {key: half})
+    def improve(self, matches: int) -> Stage[None]:
+        """Combine probes, adjust their numbers, and simplify, in about this many matches."""
+        tried, end = self._tried, self._tried.matches + matches
+        wanted = (4 * tried.noise() / max(self.gain, self._tolerance, 1e-300)) ** 2
+        self._seeds = int(min(max(wanted, 1), 8, 1 + matches // 150))
+        leaders = [self.best]
+        for stage, share in ((self._combine, 0.2), (self._polish, 0.3), (self._evolve, 0.6)):
+            self._limit = tried.matches + share * (end - tried.matches)
+            yield from stage()
+            leaders.append(self.best)
+        self.best = yield from self._race([*leaders, *self.probes[:3]], 4 * self._seeds)
+        yield from self._simplify()
+        self._limit = end
+        yield from self._rule_out()
+
+    def doubtful(self) -> list[Parts]:
+        """The probes that may still gain twice the tolerance, the most likely first."""
+        tried, noise = self._tried, self._tried.noise()
+
+        def most(lie: Parts) -> float:
+            gains = tried.gains[lie]
+            if len(gains) > 1 and self._does_nothing(lie):
+                return -math.inf
+            return tried.mean(lie) + _MARGIN * noise / math.sqrt(len(gains))
+
+        doubtful = [lie for lie in self.probes if most(lie) > 2 * self._tolerance]
+        return sorted(doubtful, key=most, reverse=True)
+
+    def _does_nothing(self, lie: Parts) -> bool:
+        gains, truth = self._tried.gains[lie][:2], self._tried.gains[()][:2]
+        return bool((gains == truth[: len(gains)]).all())
+
+    def _race(self, lies: Sequence[Parts], most: int) -> Stage[Parts]:
+        """The best of these. Those that may be the best get more seeds, up to `most`."""
+        tried, seeds = self._tried, min(self._seeds, most)
+        while True:
+            lies = yield from tried.ranked(lies, seeds)
+            lies = [lie for lie in lies if not self._does_nothing(lie)] or lies
+            least = tried.mean(lies[0], seeds) - _MARGIN * tried.noise() * math.sqrt(2 / seeds)
+            lies = [
+                lie for lie in lies[: max(len(lies) // 3, 3)] if tried.mean(lie, seeds) > least
+            ] or lies[:1]
+            if len(lies) == 1 or seeds >= most:
+                return lies[0]
+            seeds = min(2 * seeds, most)
+
+    def _affordable(self) -> int:
+        """How many more lies the present stage may try."""
+        return max(int((self._limit - self._tried.matches) / self._seeds), 0)
+
+    def _combine(self) -> Stage[None]:
+        """Add other probes to the best lie, while that gains."""
+        tried = self._tried
+        probes = sorted(self.probes, key=lambda lie: -tried.mean(lie))
+        by_place: dict[object, Parts] = {}
+        for probe in probes:
+            by_place.setdefault(_places(probe), probe)
+        probes = list(dict.fromkeys([*by_place.values(), *probes]))
+        while count := self._affordable() // 2:
+            before = self.best
+            added = {_joined(before, probe): probe for probe in probes[:count]}
+            ranked = yield from tried.ranked([before, *added], self._seeds)
+            better, unions = ranked[: ranked.index(before)], [ranked[0]]
+            for lie in better[1:12]:
+                unions.append(_joined(added[lie], unions[-1]))
+            self.best = yield from self._race([before, *unions], 2 * self._seeds)
+            if self.best == before:
+                return
+
+    def _polish(self) -> Stage[None]:
+        """Move each number both ways. Its step halves whenever neither way gains."""
+        tried, knobs = self._tried, self.space.knobs(self.best)
+        steps = dict.fromkeys(knobs, 0.12)
+        while steps and self._affordable() >= len(steps):
+            lie = together = self.best
+            moves = {
+                knob: [knob.moved(lie, knob.position(lie) + way * step) for way in (-1, 1)]
+                for knob, step in steps.items()
+            }
+            singles = [lie, *(move for both in moves.values() for move in both)]
+            yield from tried.play(singles, self._seeds)
+            for knob, both in moves.items():
+                move = max([lie, *both], key=lambda one: tried.mean(one, self._seeds))
+                together = knob.moved(together, knob.position(move)) if move != lie else together
+                steps[knob] /= 1 + (move == lie)
+            self.best = (yield from tried.ranked([*singles, together], self._seeds))[0]
+            steps = {knob: step for knob, step in steps.items() if step > 2e-4}
+
+    def _evolve(self) -> Stage[None]:
+        """CMA-ES on the lie's numbers and, if that is affordable, on the whole table."""
+        start = _joined(self.space.truth(), self.best)
+        if len(self.space.knobs(start)) > min(_MOST_KNOBS, self._affordable() / 20):
+            start = self.best
+        if len(knobs := self.space.knobs(start)) < 2:
+            return
+        bounds = np.array([knob.bounds() for knob in knobs])
+        centre = np.array([knob.position(start) for knob in knobs]).clip(*bounds.T)
+        optimiser, leaders = CMA(centre, 0.12, seed=self._seed % 2**32), [self.best]
+        while self._affordable() >= optimiser.population_size and not optimiser.should_stop():
+            points = [optimiser.ask() for _ in range(optimiser.population_size)]
+            lies = [start] * len(points)
+            for index, knob in enumerate(knobs):
+                lies = [knob.moved(lie, x[index]) for lie, x in zip(lies, points, strict=True)]
+            before = self._tried.matches
+            ranked = yield from self._tried.ranked(lies, self._seeds)
+            losses = [min(-self._tried.mean(lie, self._seeds), 1e300) for lie in lies]
+            if self._tried.matches == before or min(losses) == max(losses):
+                break
+            optimiser.tell(list(zip(points, losses, strict=True)))
+            leaders.append(ranked[0])
+        self.best = yield from self._race(leaders, 2 * self._seeds)
+
+    def _simplify(self) -> Stage[None]:
+        """Drop parts, limits of time and digits, as long as the gain stays."""
+        tried, seeds = self._tried, 2 * self._seeds
+        yield from tried.play([self.best], seeds)
+        gain = tried.mean(self.best, seeds)
+        slack = max(
+            _IDLE * abs(gain), _IDLE * self._tolerance, tried.noise() / math.sqrt(4 * seeds)
+        )
+        for simpler in (_with_fewer_parts, _with_fewer_limits, self._with_fewer_digits):
+            while lies := [lie for lie in simpler(self.best) if lie and lie != self.best]:
+                best = (yield from tried.ranked(lies, seeds))[0]
+                if tried.mean(best, seeds) < gain - slack:
+                    break
+                self.best = best
+
+    def _with_fewer_digits(self, lie: Parts) -> list[Parts]:
+        knobs = self.space.knobs(lie)
+        return [knob.moved(lie, knob.position(lie), digits) for digits in (2, 3) for knob in knobs]
+
+    def _rule_out(self) -> Stage[None]:
+        """Unless a lie clearly gains, give more seeds to the probes that still may."""
+        tried = self._tried
+        while (
+            self.gain - _MARGIN * tried.noise() / len(tried.gains[self.best]) ** 0.5
+            <= self._tolerance
+        ):
+            doubtful = [lie for lie in self.doubtful() if len(tried.gains[lie]) < MOST_SEEDS]
+            if not doubtful or tried.matches >= self._limit:
+                break
+            seeds = min(2 * len(tried.gains[doubtful[0]]), MOST_SEEDS)
+            count = max(int(self._limit - tried.matches) // (4 * seeds), 1)
+            yield from tried.play(doubtful[:count], seeds)
+            self.best = yield from self._race([self.best, *doubtful[:1]], seeds)
 
 
-def _with(choice: Choice, settings: Mapping[str, Any]) -> Choice:
-    return Choice(choice.target, {**choice.settings, **settings})
+def _places(lie: Parts) -> tuple[Part, ...]:
+    """The lie without its amounts, so that lies in the same cells and times are equal."""
+    return tuple(
+        Part(liar, replace(rule, bid=0.0, factor=None, withhold=False, delay=min(rule.delay, 1)))
+        for liar, rule in lie
+    )
 
 
-def _is_numbers(value: object) -> bool:
-    return isinstance(value, list) and bool(value) and set(map(type, value)) <= {int, float}
+def _joined(first: Parts, second: Parts) -> Parts:
+    """Both lies. Where their parts have the same place, the second one's is kept."""
+    parts = (*first, *second)
+    return tuple(dict(zip(_places(parts), parts, strict=True)).values())
+
+
+def _with_fewer_parts(lie: Parts) -> list[Parts]:
+    return [(*lie[:index], *lie[index + 1 :]) for index in range(len(lie))]
+
+
+def _with_fewer_limits(lie: Parts) -> list[Parts]:
+    return [
+        (*lie[:index], Part(liar, replace(rule, start=0.0, stop=1.0)), *lie[index + 1 :])
+        for index, (liar, rule) in enumerate(lie)
+    ]
+
+
+def run_together(trials: Trials, stages: Iterable[Stage[None]]) -> None:
+    """Carry out stages side by side."""
+    running = list(stages)
+    while running:
+        asked = [(stage, next(stage, None)) for stage in running]
+        running = [stage for stage, wanted in asked if wanted is not None]
+        trials.play(trial for _, wanted in asked for trial in wanted or ())

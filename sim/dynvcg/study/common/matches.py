@@ -43,6 +43,13 @@ class Match(NamedTuple):
     entrants: Profile
 
 
+class Batch(NamedTuple):
+    """Matches for one worker, with the entrants that they need from `Plan.later`."""
+
+    matches: Sequence[Match]
+    later: dict[int, Plugin[Strategy]]
+
+
 class Replicate(NamedTuple):
     """The market and the random numbers that a set of paired matches share."""
 
@@ -68,6 +75,14 @@ class Plan:
     time_limit: float
     instances: list[Setup] = field(default_factory=list)
     entrants: list[Plugin[Strategy]] = field(default_factory=list)
+    # Entrants that a study makes while it plays, with numbers below 0. They travel with a batch.
+    later: dict[int, Plugin[Strategy]] = field(default_factory=dict)
+
+    def entrant(self, number: int) -> Plugin[Strategy]:
+        return self.later[number] if number < 0 else self.entrants[number]
+
+    def batch(self, matches: Sequence[Match]) -> Batch:
+        return Batch(matches, {e: self.later[e] for m in matches for e in m.entrants if e < 0})
 
     def enter(self, strategy: Plugin[Strategy]) -> int:
         """Add a strategy, unless an equal one is there. Returns its index in `entrants`."""
@@ -82,12 +97,12 @@ class Plan:
         return fmean(stake(setup.model, setup.benchmark.welfare) for setup in self.instances)
 
     def labels(self, match: Match) -> list[str]:
-        return [self.entrants[entrant].label for entrant in match.entrants]
+        return [self.entrant(entrant).label for entrant in match.entrants]
 
     def setup(self, match: Match) -> Setup:
         setup = self.instances[match.instance]
         seats = zip(setup.players, match.entrants, strict=True)
-        players = tuple(replace(player, strategy=self.entrants[e]) for player, e in seats)
+        players = tuple(replace(player, strategy=self.entrant(e)) for player, e in seats)
         return replace(setup, players=players, seed=match.seed)
 
 
@@ -114,16 +129,14 @@ def payments(scores: Floats) -> Floats:
     return np.split(scores[..., len(MEASURES) :], 2, axis=-1)[1]
 
 
-def play_batch(
-    plan: Plan, batch: Sequence[Match], backend: str, expendable: bool
-) -> list[Played | None]:
+def play_batch(plan: Plan, batch: Batch, backend: str, expendable: bool) -> list[Played | None]:
     """Play the first few matches, one at least. The result is None where an actor died.
 
     `expendable` allows ending this process to stop a strategy that hangs.
     """
-    stop = time.monotonic() + _BATCH_SECONDS
+    plan, stop = replace(plan, later=batch.later), time.monotonic() + _BATCH_SECONDS
     results: list[Played | None] = []
-    for match in batch:
+    for match in batch.matches:
         try:
             results.append(_score(plan, match, Options(backend), expendable))
         except RoleLostError:

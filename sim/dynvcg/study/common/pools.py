@@ -1,7 +1,7 @@
 """Where matches are played. None of this changes a study's results."""
 
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import partial
@@ -10,7 +10,7 @@ from typing import Protocol
 
 from dynvcg.engine.options import Options
 from dynvcg.errors import InputError
-from dynvcg.study.common.matches import Match, Plan, Played, play_batch
+from dynvcg.study.common.matches import Batch, Plan, Played, play_batch
 
 MAX_WORKERS = 100_000
 
@@ -18,9 +18,9 @@ MAX_WORKERS = 100_000
 class Pool(Protocol):
     size: int  # how many batches are played at once
 
-    def submit(self, batch: Sequence[Match]) -> None: ...
+    def submit(self, batch: Batch) -> None: ...
 
-    def collect(self) -> tuple[Sequence[Match], list[Played | None] | None]:
+    def collect(self) -> tuple[Batch, list[Played | None] | None]:
         """Wait for any batch. Returns it with its first few results, or None if its worker died."""
 
 
@@ -54,13 +54,13 @@ class LocalPool:
 
     size = 1
 
-    def __init__(self, play: Callable[[Sequence[Match]], list[Played | None]]) -> None:
+    def __init__(self, play: Callable[[Batch], list[Played | None]]) -> None:
         self._play = play
-        self._batches: deque[Sequence[Match]] = deque()
+        self._batches: deque[Batch] = deque()
 
-    def submit(self, batch: Sequence[Match]) -> None:
+    def submit(self, batch: Batch) -> None:
         self._batches.append(batch)
 
-    def collect(self) -> tuple[Sequence[Match], list[Played | None]]:
+    def collect(self) -> tuple[Batch, list[Played | None]]:
         batch = self._batches.popleft()
         return batch, self._play(batch)

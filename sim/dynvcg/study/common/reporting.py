@@ -17,7 +17,8 @@ def match_table(runner: MatchRunner, seeds: Sequence[int]) -> pd.DataFrame:
     matches, plan = list(runner.asked), runner.plan
     scores, bidders = runner.scores(matches), plan.instances[0].model.auction.bidders
     replicates = {seed: replicate for replicate, seed in enumerate(seeds)}
-    labels = np.array([entrant.label for entrant in plan.entrants], object)
+    numbers, played = np.unique([match.entrants for match in matches], return_inverse=True)
+    labels = np.array([plan.entrant(number).label for number in numbers.tolist()], object)
     by_match = pd.DataFrame(
         {
             "match": range(len(matches)),
@@ -28,7 +29,7 @@ def match_table(runner: MatchRunner, seeds: Sequence[int]) -> pd.DataFrame:
     by_seat = by_match.loc[by_match.index.repeat(len(bidders))].reset_index(drop=True)
     return by_seat.assign(
         bidder=bidders * len(matches),
-        strategy=labels[np.ravel([match.entrants for match in matches])],
+        strategy=labels[played.ravel()],
         utility=utilities(scores).ravel(),
         payment=payments(scores).ravel(),
         **{name: measure(scores, name).repeat(len(bidders)) for name in ("welfare", "revenue")},
@@ -40,7 +41,7 @@ def failure_table(plan: Plan, failures: Mapping[Match, Failure]) -> pd.DataFrame
         (
             match.seed,
             " | ".join(plan.labels(match)),
-            "" if failure.culprit is None else plan.entrants[failure.culprit].label,
+            "" if failure.culprit is None else plan.entrant(failure.culprit).label,
             failure.cause,
         )
         for match, failure in failures.items()

@@ -7,7 +7,8 @@ scores in its journal takes the same steps, and plays only what is left.
 import logging
 import time
 from collections import Counter, deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -62,6 +63,7 @@ class MatchRunner:
         self._withdrawn: dict[int, Failure] = {}
         self._costly_failures: Counter[int | None] = Counter()
         self._deaths: dict[Match, int] = {}  # each of these is sent alone, to find the cause
+        self._advance: Callable[[int], None] | None = None  # of the open progress bar
         self._reported: set[str] = set()
 
     def result(self, match: Match) -> Played:
@@ -82,6 +84,28 @@ class MatchRunner:
         results = ((match, self.result(match)) for match in self.asked)
         return {match: result for match, result in results if isinstance(result, Failure)}
 
+    @contextmanager
+    def stage(self, total: int, unit: str) -> Iterator[Callable[[int], None]]:
+        """One progress bar for about this many matches, however many calls of `play` they take."""
+        if self._advance:
+            yield self._advance
+            return
+        forecast, played = _Forecast(total, unit), 0
+        with progress_bar(total, unit, self._progress) as show:
+
+            def advance(matches: int) -> None:
+                nonlocal played
+                played = min(played + matches, total)
+                show(played)
+                if self.forecasts:
+                    forecast.update(played)
+
+            self._advance = advance
+            try:
+                yield advance
+            finally:
+                self._advance = None
+
     def play(self, matches: Iterable[Match], unit: str = "matches") -> None:
         """Play those that have no result yet. `unit` names them in the progress bar."""
         wanted = dict.fromkeys(matches)
@@ -89,20 +113,17 @@ class MatchRunner:
         queue = deque(m for m in wanted if m not in self._scores and m not in self._failures)
         if not queue:
             return
-        pool, batches, in_play = self._pool, 0, 0
-        total, forecast = len(queue), _Forecast(len(queue), unit)
-        with progress_bar(total, unit, self._progress) as show:
+        pool, batches = self._pool, 0
+        with self.stage(len(queue), unit) as advance:
             while queue or batches:
                 while batches < pool.size and (batch := self._next_batch(queue)):
-                    pool.submit(batch)
-                    batches, in_play = batches + 1, in_play + len(batch)
+                    pool.submit(self.plan.batch(batch))
+                    batches += 1
                 if batches:
-                    done, results = pool.collect()
-                    batches, in_play = batches - 1, in_play - len(done)
-                    queue.extendleft(reversed(self._record(done, results)))
-                show(played := total - len(queue) - in_play)
-                if self.forecasts:
-                    forecast.update(played)
+                    (done, _), results = pool.collect()
+                    batches, again = batches - 1, self._record(done, results)
+                    queue.extendleft(reversed(again))
+                    advance(len(done) - len(again))
 
     def _next_batch(self, queue: deque[Match]) -> list[Match]:
         """Batches shrink towards the end, so that all workers stop together."""
@@ -140,7 +161,7 @@ class MatchRunner:
         self._deaths[match] = self._deaths.get(match, 0) + 1
         if self._deaths[match] < ATTEMPTS:
             return None
-        suspects = {e for e in match.entrants if not self.plan.entrants[e].built_in}
+        suspects = {e for e in match.entrants if not self.plan.entrant(e).built_in}
         culprit = suspects.pop() if len(suspects) == 1 else None
         cause = f"the process died {ATTEMPTS} times: a crash, too little memory or a hang"
         return Failure(cause, culprit, costly=True)
@@ -148,7 +169,7 @@ class MatchRunner:
     def _fail(self, match: Match, failure: Failure) -> None:
         self._failures[match] = failure
         culprit = failure.culprit
-        who = "A match" if culprit is None else self.plan.entrants[culprit].label
+        who = "A match" if culprit is None else self.plan.entrant(culprit).label
         if who not in self._reported:
             self._reported.add(who)
             log.warning("%s failed; the others go on. %s", who, failure.details or failure.cause)
