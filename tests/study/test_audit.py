@@ -1,14 +1,15 @@
 import numpy as np
-import pandas as pd
 import pytest
 
 import dynvcg
-from dynvcg.study.audit import findings as promises
+from dynvcg.study.common.matches import Plan
 from helpers import run_local, two_bidders
 
 
 def audit(scenario, bidder=None, **options):
-    return dynvcg.audit(scenario, bidder, **{"replicates": 6, "backend": "local", **options})
+    return dynvcg.audit(
+        scenario, bidder, **{"replicates": 6, "effort": 0, "backend": "local", **options}
+    )
 
 
 def verdicts(result):
@@ -44,9 +45,9 @@ def test_offline_vcg_keeps_its_promises_against_real_misreports():
 
 def test_sandbagging_is_rediscovered_under_ihmdp_vcg():
     scenario = {"market": {"random": {"seed": 2}}, "bidders": [{"name": "b", "count": 3}]}
-    overrides = {"audit.search_replicates": 1, "mechanism.pool": False}
+    overrides = {"audit.search_replicates": 1, "mechanism.pool": False, "sampling": "counts"}
     result = audit(
-        scenario, "b-2", rounds=1e7, rivals=["truthful"], replicates=3, overrides=overrides
+        scenario, "b-2", rounds=1e7, rivals=["truthful"], replicates=10, overrides=overrides
     )
     assert result.deviations.set_index("family").loc["sandbagger", "low"] > 0.003
     assert verdicts(result)["truthfulness"] == "broken"
@@ -110,20 +111,61 @@ def test_a_promise_with_missing_matches_does_not_hold():
     assert "2 of the matches that test it failed" in gapped.findings[2]
 
 
-@pytest.mark.parametrize(
-    ("noisy", "steady", "verdict", "quoted"),
-    [(0.5, 0.1, "broken", "steady"), (-0.2, -0.1, "unclear", "noisy"), (-9, -1, "holds", "steady")],
-)
-def test_a_sentence_quotes_the_case_that_decides_it(noisy, steady, verdict, quoted):
-    gains = np.array([noisy, steady]) + np.outer([-1, 0, 1, 0], [1, 0.001])
-    table = pd.DataFrame({"strategy": ["noisy", "steady"], "gain": gains.mean(axis=0)})
-    promise = promises.truthfulness(table.assign(bidder="b", rivals="truthful"), gains, 0, 2, 0)
-    low, high = promise.summary()["ci"]
-    assert (
-        promise.verdict == verdict == ("broken" if low > 0 else "unclear" if high > 0 else "holds")
-    )
-    assert f"{quoted} by b" in promise.sentence(1)
-    assert ("the best of" in promise.sentence(1)) == (verdict == "holds")
+def test_rivals_who_search_can_harm_a_bidder_whom_named_rivals_do_not():
+    scenario = two_bidders(rounds=3000, mechanism={"name": "optimistic-vcg", "price": "poster"})
+    result = audit(scenario, "power", rivals=["truthful"], effort=0.02)
+    worst, usual = result.summary["rationality"]
+    assert (worst["rivals"], usual["rivals"]) == ("searching to harm her", "truthful")
+    assert worst["ci"][1] < usual["ci"][0]
+    assert set(worst["spec"]) == {"steel"}
+
+
+@pytest.mark.parametrize("named_in_scenario", [True, False])
+def test_a_coalition_gains_all_that_it_would_pay_and_breaks_no_promise(named_in_scenario):
+    team = {"coalition": "ring"} if named_in_scenario else {}
+    bidders = [
+        {"name": name, "values": {"lot": value}, **(team if name != "c" else {})}
+        for name, value in zip("abc", (0.9, 0.7, 0.2), strict=True)
+    ]
+    scenario = {"market": {"states": 1, "items": {"lot": 1}}, "bidders": bidders, "rounds": 20}
+    asked = None if named_in_scenario else [["a", "b"]]
+    options = {"rivals": ["truthful"], "coalitions": asked, "effort": 0.02}
+    result = audit({**scenario, "mechanism": "offline-vcg"}, "c", **options)
+    best = result.summary["coalitions"][0]
+    assert best["gain"] == pytest.approx(0.7)  # b claims to value that a wins, so a pays nothing
+    assert set(verdicts(result).values()) == {"holds"}
+    assert "VCG does not promise" in result.findings[-1]
+
+
+def test_a_coalition_of_one_is_refused():
+    with pytest.raises(dynvcg.InputError, match=r"audit\.coalitions: a coalition needs two"):
+        audit(two_bidders(), coalitions=[["steel"]])
+
+
+def test_the_search_finds_the_same_on_workers(ray_session):
+    scenario = two_bidders(rounds=300, mechanism={"name": "pay-as-bid", "episode_scale": 0.001})
+    options = {"rivals": ["truthful"], "effort": 0.01}
+    on_ray = audit(scenario, "power", **options, backend="ray")
+    assert "lie" in set(on_ray.deviations["family"])
+    assert on_ray.summary == audit(scenario, "power", **options).summary
+
+
+def test_a_long_search_uses_counts_except_for_delays(monkeypatch):
+    played, setup = set(), Plan.setup
+
+    def noting(plan, match):
+        found = setup(plan, match)
+        rules = [rule for seat in found.players for rule in seat.strategy.settings.get("rules", ())]
+        played.add((found.sampling, any(rule.delay for rule in rules), bool(rules)))
+        return found
+
+    monkeypatch.setattr(Plan, "setup", noting)
+    scenario = two_bidders(rounds=100_000, mechanism={"episode_scale": 1})
+    audit(scenario, "power", rivals=["truthful"], effort=0.001, replicates=2)
+    assert {(way, delays) for way, delays, lies in played if lies} == {
+        ("counts", False),
+        ("rounds", True),
+    }
 
 
 def test_the_constant_grid_spans_the_values_and_not_their_range():

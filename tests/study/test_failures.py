@@ -107,9 +107,10 @@ def interrupt(study, batches, monkeypatch):
 
 def test_an_interrupted_audit_goes_on_past_a_damaged_journal(tmp_path, monkeypatch):
     def audit(out=None):
-        return dynvcg.audit(two_bidders(), "power", rivals=["truthful"], backend="local", out=out)
+        options = {"rivals": ["truthful"], "effort": 0.005, "backend": "local", "out": out}
+        return dynvcg.audit(two_bidders(rounds=600), "power", **options)
 
-    interrupt(lambda: audit(tmp_path), 7, monkeypatch)
+    interrupt(lambda: audit(tmp_path), 20, monkeypatch)
     journal = tmp_path / "checkpoints" / "journal"
     entries = journal.read_bytes().split()
     kept = journal.read_bytes().count(b"\n") - 2
