@@ -62,6 +62,7 @@ def test_the_tutorials_commands_run(tmp_path):
         if words[0] not in ("solve", "check"):  # shorter, and Ray has tests of its own
             words += ["--backend", "local", "--rounds", "1.2e5"]
         words += ["--replicates", "2"] * (words[0] in ("tournament", "audit", "sweep"))
+        words += ["--effort", "0", "--set", "audit.most_replicates=2"] * (words[0] == "audit")
         done = cli(*words, cwd=tmp_path)
         assert done.returncode == 0, done.stderr
     honest, hiding = (dynvcg.load_result(tmp_path / f"runs/water-{k}").summary for k in (1, 2))

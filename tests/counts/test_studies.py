@@ -9,7 +9,9 @@ from helpers import two_bidders
 
 QUICK = {"replicates": 2, "backend": "local"}
 FEW_EPISODES = {"name": "optimistic-vcg", "schedule": {"name": "geometric", "growth": 99}}
-LISTED = two_bidders(sampling="counts", rounds=10**12, mechanism=FEW_EPISODES)
+LISTED = two_bidders(
+    sampling="counts", rounds=10**12, mechanism=FEW_EPISODES, audit={"most_replicates": 2}
+)
 STUDIES = {
     "tournament": lambda scenario, strategy, **options: dynvcg.tournament(
         scenario, [strategy], bidder="steel", **options

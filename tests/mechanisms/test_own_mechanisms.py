@@ -137,5 +137,6 @@ def test_declarations_decide_refusals_and_limits():
     with pytest.raises(dynvcg.InputError, match="every transition is possible"):
         run_local(scenario)
     options = {"strategies": "withholder", "replicates": 2, "backend": "local"}
+    options["overrides"] = {"audit.most_replicates": 2}
     found = dynvcg.audit({**scenario, "mechanism": Declares}, "steel", **options).summary
     assert found["promises"]["efficiency"]["limit"] == pytest.approx(0.9 * found["stake"])

@@ -18,6 +18,7 @@ from helpers import run_local, two_bidders
 
 NAMES = ["<b>x</b>", "$a_$", "=1+1", "_[red]x", "钢铁 {{7*7}}", "W" * 150]
 LOCAL = {"backend": "local", "replicates": 2}
+BRIEF = {**LOCAL, "overrides": {"audit.most_replicates": 2}}
 KINDS = ["run", "crowd", "comparison", "tournament", "audit", "sweep"]
 
 # Lists the text that a figure cuts off, and any axis labels or legend entries that overlap.
@@ -71,7 +72,7 @@ def results():
         "crowd": [crowd],
         "comparison": [two, crowd],
         "tournament": [dynvcg.tournament(market(2), ["truthful", "shade", "overbid"], **LOCAL)],
-        "audit": [dynvcg.audit(market(2), strategies=["shade"], rounds=500, **LOCAL)],
+        "audit": [dynvcg.audit(market(2), strategies=["shade"], rounds=500, **BRIEF)],
         "sweep": [dynvcg.sweep(market(2), grid, **LOCAL)],
     }
 
@@ -181,7 +182,7 @@ def test_studies_with_gaps_are_drawn():
     studies = [
         dynvcg.tournament(scenario, ["truthful", "shade", Broken], **once),
         dynvcg.tournament(scenario, ["truthful", Broken], **once),
-        dynvcg.audit(scenario, strategies=["shade", Broken], **LOCAL),
+        dynvcg.audit(scenario, strategies=["shade", Broken], **BRIEF),
         dynvcg.sweep(scenario, {"bidders.steel.strategy": ["shade", Broken]}, **once),
     ]
     for study in studies:

@@ -14,6 +14,7 @@ RANDOM = {
     "mechanism": "fast-vcg",
     "market": {"random": {"states": 2, "actions": 5, "family": "contested", "alpha": 0.01}},
     "bidders": [{"name": "firm", "count": 2}],
+    "audit": {"effort": 0, "most_replicates": 2, "rivals": ["truthful"]},
 }
 
 

@@ -5,7 +5,11 @@ import dynvcg
 from dynvcg.plugins.catalogue import built_ins
 from helpers import run_local, two_bidders
 
-SETTINGS = {"misreport": {"table": [[0, 0.2, 0], [0, 0.9, 0]]}, "sandbagger": {"fraction": 0.2}}
+SETTINGS = {
+    "misreport": {"table": [[0, 0.2, 0], [0, 0.9, 0]]},
+    "sandbagger": {"fraction": 0.2},
+    "lie": {"rules": [{"factor": 0.5}, {"states": ["tight"], "bid": 0.9}]},
+}
 NAMES = list(built_ins(dynvcg.Strategy))
 # Steel values the permit at 0.6 and 0.5, and her ally at 0.3 and 0.8.
 MEAN_BIDS = {
@@ -17,6 +21,7 @@ MEAN_BIDS = {
     "noisy": [0.57, 0.5],
     "withholder": [0.6, 0],
     "ring": [0.6, 0],
+    "lie": [0.3, 0.9],
 }
 
 

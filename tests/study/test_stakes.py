@@ -10,6 +10,7 @@ QUICK = {"replicates": 3, "rounds": 300_000, "backend": "local"}
 
 
 def efficiency(overrides):
+    overrides = {"audit.most_replicates": 10, **overrides}
     result = dynvcg.audit(
         "carbon", "steel", strategies="withholder", rivals="truthful", overrides=overrides, **QUICK
     )

@@ -152,7 +152,8 @@ def test_a_tournament_varies_the_largest_winners(caplog):
 def test_an_audit_a_sweep_and_the_forecast(monkeypatch, caplog):
     quick = {"replicates": 2, "backend": "local"}
     shade = {"name": "shade", "factor": 0.1}
-    audit = dynvcg.audit(crowd(**OFFLINE), strategies=[shade], rivals=["truthful"], **quick)
+    brief = {**crowd(**OFFLINE), "audit": {"most_replicates": 2}}
+    audit = dynvcg.audit(brief, strategies=[shade], rivals=["truthful"], **quick)
     assert audit.summary["bidders"] == ["small-1", "big", "mid"]
     assert (audit.deviations["gain"] < 0).all()
     assert "At this speed" not in caplog.text

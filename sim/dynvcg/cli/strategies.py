@@ -18,7 +18,8 @@ def strategies() -> None:
     for name, cls in built_ins(Strategy).items():
         parameters = inspect.signature(cls).parameters.values()
         shown = (
-            p.name if p.default in (p.empty, None) else f"{p.name}={p.default}" for p in parameters
+            p.name if p.default in (p.empty, None, ()) else f"{p.name}={p.default}"
+            for p in parameters
         )
         rows.append([name, " ".join(shown), (cls.__doc__ or "").replace("`", "")])
     rows += [[name, "", f"Installed as {where}"] for name, where in installed(Strategy).items()]

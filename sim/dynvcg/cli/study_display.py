@@ -1,6 +1,7 @@
 """The heading and the table that the terminal shows for a study."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import pandas as pd
 
@@ -13,10 +14,12 @@ def heading(result: Result) -> str:
     title = f"{result.kind.capitalize()} of {summary['scenario']}"
     if result.kind != "sweep":
         title += f" under {summary['mechanism']}, {summary['rounds']:,} rounds"
-    replicates = counted(summary["replicates"], "replicate")
+    replicates = f" over {counted(summary['replicates'], 'replicate')}"
+    if result.kind == "audit":  # its cases each have their own number
+        replicates = ""
     markets = "" if summary["markets"] == "own" else f" in {summary['markets']} markets"
     return (
-        f"{title}: {summary['matches']:,} matches over {replicates}{markets}, in "
+        f"{title}: {summary['matches']:,} matches{replicates}{markets}, in "
         f"{result.timings['seconds']:.0f} s. Figures are averages per round, and ± gives the "
         "95% interval."
     )
@@ -26,7 +29,7 @@ def main_table(result: Result) -> pd.DataFrame:
     summary, tables = result.summary, result.tables
     if result.kind == "tournament":
         table = tables["standings"]
-        columns = {
+        columns: dict[str, Any] = {
             "rank": table["rank"],
             "strategy": table["strategy"],
             "utility": table["utility"],
@@ -37,8 +40,14 @@ def main_table(result: Result) -> pd.DataFrame:
         }
     elif result.kind == "audit":
         table = tables["deviations"].head(8)
-        columns = {name: table[name] for name in ("bidder", "strategy", "rivals", "gain")}
-        columns["±"] = table["high"] - table["gain"]
+        columns = {
+            "bidder": table["bidder"],
+            "lie": table.get("sentence", table["strategy"]),  # format 1 has no sentences
+            "rivals": table["rivals"],
+            "gain": table["gain"],
+            "±": table["high"] - table["gain"],
+            "replicates": table.get("replicates", summary["replicates"]),
+        }
     else:
         means = {name: rows.reset_index() for name, rows in tables["means"].groupby("measure")}
         table = means["regret_welfare"]

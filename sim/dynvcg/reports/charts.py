@@ -20,6 +20,7 @@ from dynvcg.wording import number, power_of_ten
 
 MAX_SERIES = 2 * len(COLOURS)
 MAX_ROWS = 20  # of a chart that has a row for each name
+MAX_ROWS_WITH_NOTES = 12
 _PART_COLOURS = COLOURS[5], COLOURS[1], COLOURS[6]  # light to dark
 
 Legend = list[tuple[Any, str]]  # each symbol with its label
@@ -77,7 +78,7 @@ class Lines(Chart):
             axes.set_xscale("log")
             _log_ticks(axes.xaxis)
         elif self.x_names:
-            _name_columns(axes, self.x_names)
+            name_columns(axes, self.x_names)
         elif all((s.x % 1 == 0).all() for s in self.series):
             axes.locator_params("x", integer=True)
         if self.log_y:
@@ -118,7 +119,7 @@ class Rows(Chart):
     notes: Sequence[str] = ()  # a second line for each
 
     def __post_init__(self) -> None:
-        most = MAX_ROWS * 3 // 5 if self.notes else MAX_ROWS
+        most = MAX_ROWS_WITH_NOTES if self.notes else MAX_ROWS
         if len(self.rows) > most:
             self.caption += f" The first {most} of {len(self.rows):,} are shown."
         lines = (self.rows, self.notes) if self.notes else (self.rows,)
@@ -205,7 +206,7 @@ class HeatMap(Rows):
                 colour = "white" if abs(cell) > 0.6 * top else INK
                 axes.text(column, row, text, color=colour, size=7.5, ha="center", va="center")
         self.name_rows(axes)
-        _name_columns(axes, self.columns)
+        name_columns(axes, self.columns)
         axes.grid(False)
         axes.spines[:].set_visible(False)
         return [(Patch(**outline), self.boxed_label)] if self.boxed_label else []
@@ -226,7 +227,7 @@ def _log_ticks(axis: Axis) -> None:
     axis.minorticks_off()
 
 
-def _name_columns(axes: Axes, names: Sequence[str]) -> None:
+def name_columns(axes: Axes, names: Sequence[str]) -> None:
     """Label x = 0, 1, 2... The labels are tilted if they are too wide to stand side by side."""
     step = math.ceil(len(names) / MAX_ROWS)
     labels = [shortened(name, 1.4) for name in names[::step]]

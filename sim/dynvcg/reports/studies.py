@@ -1,4 +1,4 @@
-"""The pages of tournaments, audits and sweeps."""
+"""The pages of tournaments and sweeps, and the parts that all studies share."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -10,8 +10,8 @@ from dynvcg.reports.charts import Chart, HeatMap, Intervals, Lines, Series
 from dynvcg.reports.page import Contents, Page, Table
 from dynvcg.wording import counted
 
-_BARS = "Bars are 95% intervals over replicates."
-_PAIRED = "over truthful bidding in the same seat, with the same rivals and random numbers"
+BARS = "Bars are 95% intervals over replicates."
+PAIRED = "over truthful bidding in the same seat, with the same rivals and random numbers"
 _MEASURES = {
     "regret_welfare": "welfare regret",
     "revenue": "revenue",
@@ -28,20 +28,20 @@ def tournament_page(result: Contents) -> Page:
     order = standings["strategy"].tolist()
 
     def ranking(name: str, column: str, title: str, x_label: str, caption: str) -> Chart:
-        return _intervals(
+        return intervals(
             standings,
             order,
             (column, f"{column}_low", f"{column}_high"),
             name=name,
             title=title,
-            caption=f"{caption} {_BARS}",
+            caption=f"{caption} {BARS}",
             x_label=f"{x_label} per round",
             zero=column != "utility",
         )
 
     effect = "The change when one bidder switches to it from truthful bidding."
     charts = [
-        ranking("ranking", "gain", "Gain by strategy", "gain", f"Best first. A gain is {_PAIRED}."),
+        ranking("ranking", "gain", "Gain by strategy", "gain", f"Best first. A gain is {PAIRED}."),
         *_payoffs(tables["payoffs"], order),
         ranking(
             "utilities", "utility", "Utility by strategy", "utility", "The mean over all seats."
@@ -52,12 +52,12 @@ def tournament_page(result: Contents) -> Page:
     ]
     shown = ["rank", "strategy", "utility", "gain", "gain_low", "gain_high", "tied_with", "matches"]
     shown += ["missing"] * bool(standings["missing"].any())
-    return _page(
+    return study_page(
         result,
         charts,
-        _table("Standings", standings[shown].astype({"rank": "Int64"})),
-        _table("Gain by seat", tables["seats"].sort_values("gain", ascending=False, kind="stable")),
-        _table(
+        titled("Standings", standings[shown].astype({"rank": "Int64"})),
+        titled("Gain by seat", tables["seats"].sort_values("gain", ascending=False, kind="stable")),
+        titled(
             "Profiles",
             tables["profiles"],
             "Most stable first. The deviation shown decides whether it is an equilibrium.",
@@ -99,68 +99,6 @@ def _dynamics(dynamics: pd.DataFrame) -> Iterator[Chart]:
         )
 
 
-def audit_page(result: Contents) -> Page:
-    tables, promises = result.tables, result.summary["promises"]
-    deviations, rationality = tables["deviations"], tables["rationality"]
-    regret = tables["efficiency"]["regret"].to_numpy(float)
-    charts = [
-        _intervals(
-            deviations,
-            (deviations["bidder"] + ": " + deviations["strategy"]).tolist(),
-            ("gain", "low", "high"),
-            notes=[f"rivals: {rivals}" for rivals in deviations["rivals"]],
-            name="deviations",
-            title="Gain by deviation",
-            caption=f"The best deviations found, measured on fresh seeds, {_PAIRED}. {_BARS}",
-            x_label="gain per round",
-        ),
-        _intervals(
-            rationality,
-            rationality["bidder"].tolist(),
-            ("utility", "low", "high"),
-            notes=[f"rivals: {rivals}" for rivals in rationality["rivals"]],
-            name="rationality",
-            title="Truthful bidders' utility",
-            caption=f"Worst first. Individual rationality promises at least 0. {_BARS}",
-            x_label="utility per round",
-        ),
-        Lines(
-            name="efficiency",
-            title="Welfare regret when all are truthful",
-            caption="Offline VCG's welfare minus the run's, in each replicate.",
-            x_label="replicate, from the lowest regret to the highest",
-            y_label="regret per round",
-            series=[
-                Series(
-                    "",
-                    np.arange(1.0, len(regret) + 1),
-                    np.sort(regret),
-                    level=promises["efficiency"]["limit"],
-                )
-            ],
-            level_label="the promised limit",
-        ),
-    ]
-    verdicts = pd.DataFrame(
-        [
-            [name, found["verdict"], found["value"], *(found["ci"] or [None] * 2), found["limit"]]
-            for name, found in promises.items()
-        ],
-        columns=["promise", "verdict", "value", "low", "high", "limit"],
-    ).astype(dict.fromkeys(("value", "low", "high", "limit"), float))
-    return _page(
-        result,
-        charts,
-        Table(
-            "Promises",
-            verdicts,
-            "The value is the welfare regret, utility or gain that decides the verdict.",
-        ),
-        _table("Deviations", deviations.drop(columns="family")),
-        _table("Truthful bidders", rationality),
-    )
-
-
 def sweep_page(result: Contents) -> Page:
     means, grid = result.tables["means"], result.summary["grid"]
     numeric = [key for key in grid if means[key].dtype.kind in "iuf" and len(grid[key]) > 1]
@@ -197,21 +135,21 @@ def sweep_page(result: Contents) -> Page:
     cells = means.set_index([*grid, "measure"])["mean"].unstack(sort=False)[list(_MEASURES)]
     cells = cells.rename(columns=_MEASURES).reset_index(allow_duplicates=True)
     cells = cells.astype(dict.fromkeys(grid, str))
-    return _page(
+    return study_page(
         result, charts, Table("Means", cells, "means.csv has more measures, and intervals.")
     )
 
 
-def _intervals(table: pd.DataFrame, rows: list[str], columns: Sequence[str], **text: Any) -> Chart:
+def intervals(table: pd.DataFrame, rows: list[str], columns: Sequence[str], **text: Any) -> Chart:
     mean, low, high = (table[column].to_numpy(float) for column in columns)
     return Intervals(rows=rows, mean=mean, low=low, high=high, **text)
 
 
-def _table(title: str, frame: pd.DataFrame, caption: str = "") -> Table:
+def titled(title: str, frame: pd.DataFrame, caption: str = "") -> Table:
     return Table(title, frame.rename(columns=lambda name: name.replace("_", " ")), caption)
 
 
-def _page(result: Contents, charts: Sequence[Chart], *tables: Table) -> Page:
+def study_page(result: Contents, charts: Sequence[Chart], *tables: Table) -> Page:
     summary, failures = result.summary, result.tables["failures"]
     title = f"{result.kind.capitalize()} of {summary['scenario']}"
     runs = counted(summary["matches"], "run")
@@ -220,13 +158,14 @@ def _page(result: Contents, charts: Sequence[Chart], *tables: Table) -> Page:
         title += f" under {summary['mechanism']}"
     if "rounds" not in varied:
         runs += f" of {counted(summary['rounds'], 'round')}"
+    if result.kind != "audit":  # its cases each have their own number
+        runs += f" in {counted(summary['replicates'], 'replicate')}"
     markets = "" if summary["markets"] == "own" else f", on {summary['markets']} markets"
     return Page(
         title,
-        f"{runs} in {counted(summary['replicates'], 'replicate')}{markets}, seed "
-        f"{summary['seed']}. Figures are averages per round. "
+        f"{runs}{markets}, seed {summary['seed']}. Figures are averages per round. "
         "Low and high are the ends of 95% intervals.",
         result.findings,
         charts,
-        [table for table in (*tables, _table("Missing matches", failures)) if len(table.frame)],
+        [table for table in (*tables, titled("Missing matches", failures)) if len(table.frame)],
     )

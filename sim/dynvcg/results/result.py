@@ -136,12 +136,12 @@ class RunResult(Result):
 
 def page_of(*results: Result) -> "Page":
     """The report of one result, or the comparison of several runs."""
-    from dynvcg.reports import comparison, page, run, studies  # matplotlib is slow to import
+    from dynvcg.reports import audit, comparison, page, run, studies  # these are slow to import
 
     pages = {
         "run": run.run_page,
         "tournament": studies.tournament_page,
-        "audit": studies.audit_page,
+        "audit": audit.audit_page,
         "sweep": studies.sweep_page,
     }
     with naming_damage(*results):

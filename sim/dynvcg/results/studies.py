@@ -1,4 +1,4 @@
-"""The results of tournaments, audits and sweeps. docs/studies.md lists their keys and columns."""
+"""The results of tournaments, audits and sweeps. The manual lists their keys and columns."""
 
 from typing import Any, ClassVar
 
@@ -26,7 +26,7 @@ class StudyResult(Result):
     def __getattr__(self, name: str) -> pd.DataFrame:
         if name not in self.table_names:
             raise AttributeError(f"{type(self).__name__} has no attribute or table {name!r}")
-        return self.tables[name]
+        return self.tables.get(name, pd.DataFrame())  # an earlier format may lack it
 
     def __dir__(self) -> list[str]:
         return [*super().__dir__(), *self.table_names]
@@ -67,11 +67,12 @@ class AuditResult(StudyResult):
         "search",
         "rationality",
         "coalitions",
+        "reports",
         "efficiency",
         "matches",
         "failures",
     )
-    tables_since_format_2 = ("coalitions",)
+    tables_since_format_2 = ("coalitions", "reports")
 
 
 class SweepResult(StudyResult):

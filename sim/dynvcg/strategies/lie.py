@@ -1,7 +1,8 @@
 """A lie written as a few rules. An audit searches these, and gives each one that it finds so."""
 
-from dataclasses import dataclass
-from typing import Annotated, NamedTuple
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Annotated, Any, NamedTuple, cast
 
 import numpy as np
 from annotated_types import Ge, Le, Len
@@ -9,6 +10,7 @@ from annotated_types import Ge, Le, Len
 from dynvcg.errors import InputError, did_you_mean
 from dynvcg.limits import MAX_DELAY
 from dynvcg.model.market import Auction, Bools, Floats, Ints
+from dynvcg.plugins.settings import converted
 from dynvcg.strategies.base import Bid, Outcomes, Strategy
 from dynvcg.strategies.builtin import Share
 
@@ -35,11 +37,16 @@ class Rule:
     delay: Annotated[int, Ge(0), Le(MAX_DELAY)] = 0  # rounds
 
     def __post_init__(self) -> None:
-        amounts = (self.bid is not None) + (self.factor is not None) + self.withhold
-        if amounts > 1 or not (amounts or self.delay):
-            raise ValueError("a rule needs one of `bid`, `factor` and `withhold`, or `delay`")
+        if (self.bid is not None) + (self.factor is not None) + self.withhold > 1:
+            raise ValueError("a rule may have only one of `bid`, `factor` and `withhold`")
+        if not (self.sets_amount or self.delay):
+            raise ValueError("a rule needs `bid`, `factor`, `withhold` or `delay`")
         if self.start >= self.stop:
             raise ValueError("a rule's `stop` must be after its `start`")
+
+    @property
+    def sets_amount(self) -> bool:
+        return self.bid is not None or self.factor is not None or self.withhold
 
     def applies(self, auction: Auction, seat: int, stakes: Bools) -> Bools:
         """[S, A]: where the rule applies to the bidder in this seat."""
@@ -67,9 +74,10 @@ class Lie(Strategy):
 
     name = "lie"
     stationary = True
-    rules: Annotated[tuple[Rule, ...], Len(max_length=MAX_RULES)] = ()
+    rules: Annotated[tuple[Any, ...], Len(max_length=MAX_RULES)] = ()  # Rules, or their keys
 
     def __post_init__(self) -> None:
+        self.rules = tuple(_read(number, rule) for number, rule in enumerate(self.rules, 1))
         self.stationary = not any(rule.delay for rule in self.rules)
 
     def start(self) -> None:
@@ -96,7 +104,13 @@ class Lie(Strategy):
         return Bid(bids, delays, withheld)
 
     def report(self, table: Floats) -> Floats:
-        """What she does in the first round."""
+        """A withheld bid is reported as 0."""
+        for number, rule in enumerate(self.rules, 1):
+            if rule.delay or (rule.start, rule.stop) != (0, 1):
+                raise InputError(
+                    f"rule {number}: an offline mechanism takes one report before the first round, "
+                    "so remove `start`, `stop` and `delay`"
+                )
         _, bids, withheld, _ = self.stretches[0]
         return np.where(withheld, 0.0, np.where(np.isnan(bids), table, bids))
 
@@ -106,18 +120,38 @@ class Lie(Strategy):
     def _stretch(self, start: int) -> Stretch:
         shape = self.rewards.shape
         bids, withheld, delays = np.full(shape, np.nan), np.zeros(shape, bool), np.zeros(shape, int)
-        for rule in self.rules:
-            where = rule.applies(self.auction, self.seat, self.stakes)
+        for number, rule in enumerate(self.rules, 1):
+            try:
+                where = rule.applies(self.auction, self.seat, self.stakes)
+            except InputError as error:
+                raise InputError(f"rule {number}: {error}") from None
             if not self._round(rule.start) <= start < self._round(rule.stop):
                 continue
             amount = rule.bid if rule.factor is None else rule.factor * self.rewards[where]
             if amount is not None:
                 bids[where] = np.clip(amount, *self.auction.value_range)
-            if amount is not None or rule.withhold:
+            if rule.sets_amount:
                 withheld[where] = rule.withhold
             if rule.delay:
                 delays[where] = rule.delay
         return Stretch(start, bids, withheld, delays)
+
+
+def _read(number: int, written: object) -> Rule:
+    if isinstance(written, Rule):
+        return written
+    if not isinstance(written, Mapping):
+        raise InputError(f"lie, rule {number}: expected a table, such as {{ factor = 0.8 }}")
+    keys = [field.name for field in fields(Rule)]
+    for key in (key for key in written if key not in keys):
+        raise InputError(f"lie, rule {number}: unknown key {key!r}: {did_you_mean(key, keys)}")
+    try:
+        return cast(Rule, converted(written, Rule))
+    except ValueError as error:
+        first = cast(Any, error).errors()[0]  # pydantic's error; it is too slow to import here
+        place = "".join(f", {key} = {written[key]!r:.80}" for key in first["loc"][1:2])
+        cause = first["msg"].removeprefix("Value error, ").replace("tuple", "list")
+        raise InputError(f"lie, rule {number}{place}: {cause}") from None
 
 
 def _named(wanted: tuple[str, ...], names: tuple[str, ...], kind: str) -> Bools:

@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from dynvcg.study.audit.choosing import HARMFUL
 from dynvcg.study.audit.verdicts import LEAST, LEAST_IF_ZERO, Measured
 from dynvcg.study.common.reporting import interval
 from dynvcg.wording import counted, listed, number
@@ -27,7 +28,8 @@ class Promise:
     figures: tuple[float, ...]  # the deciding case's mean and interval
     replicates: int  # of the deciding case
     bound: float  # the worst figure that any case's interval allows
-    fact: str  # the deciding case in words
+    fact: str  # the deciding case in words, which end with its figure
+    story: str  # what the liars do in that case, if any lie
     doubt: str  # why the verdict is unclear, if it is
     scope: str  # what a verdict of "holds" covers
 
@@ -40,7 +42,8 @@ class Promise:
         is_it = "holds" if self.verdict == "holds" else f"is {self.verdict}"
         return (
             f"{self.name} {is_it} at {rounds:,} rounds: {self.fact} "
-            f"({interval(*self.figures[1:])}; limit {number(self.limit)}){self.doubt}."
+            f"({interval(*self.figures[1:])}; {counted(self.replicates, 'replicate')}; "
+            f"limit {number(self.limit)}){self.doubt}.{self.story}"
             + self.scope.replace("{bound}", number(self.bound), 1)
             * (self.verdict != "broken")
         )
@@ -59,17 +62,19 @@ def findings(
 
 def efficiency(table: pd.DataFrame, regrets: Measured, gaps: Gaps) -> Promise:
     lost, optimum = table["regret"].mean(), table["offline_welfare"].mean()
-    share = f", or {lost / optimum:z.1%} of offline VCG's welfare" if optimum > 0 else ""
-    fact = f"with all bidders truthful, welfare regret is {number(lost)} per round{share}"
-    return _promise("Efficiency", regrets, [fact], gaps)
+    share = f" That is {lost / optimum:z.1%} of offline VCG's welfare." if optimum > 0 else ""
+    fact = f"with all bidders truthful, welfare regret is {number(lost)} per round"
+    return _promise("Efficiency", regrets, [(fact, share)], gaps)
 
 
 def rationality(table: pd.DataFrame, losses: Measured, gaps: Gaps) -> Promise:
     """The table has a row for each of `losses`."""
     facts = [
-        f"{'the worst-off' if row['utility'] == table['utility'].min() else 'one'} truthful "
-        f"bidder, {row['bidder']} (rivals: {row['sentence'] or row['rivals']}), earns "
-        f"{number(row['utility'])} per round"
+        (
+            f"{'the worst-off' if row['utility'] == table['utility'].min() else 'one'} truthful "
+            f"bidder, {row['bidder']}, earns {number(row['utility'])} per round",
+            f" In that case, {row['sentence'] or _rivals(row['rivals'])}.",
+        )
         for _, row in table.iterrows()
     ]
     scope = (
@@ -83,9 +88,12 @@ def rationality(table: pd.DataFrame, losses: Measured, gaps: Gaps) -> Promise:
 def truthfulness(table: pd.DataFrame, gains: Measured, gaps: Gaps, searched: str) -> Promise:
     """The table has a row for each of `gains`. `searched` says what was tried."""
     facts = [
-        f"{'the best' if row['gain'] == table['gain'].max() else 'one'} deviation found gains "
-        f"{number(row['gain'])} per round on fresh seeds. In it, {row['bidder']} "
-        f"(rivals: {row['rivals']}) {row['sentence']}"
+        (
+            f"on fresh seeds, {'the best' if row['gain'] == table['gain'].max() else 'one'} "
+            f"deviation found gains {number(row['gain'])} per round",
+            f" In it, {row['bidder']} {row['sentence'] or 'bids her value'}, while "
+            f"{_rivals(row['rivals'])}.",
+        )
         for _, row in table.iterrows()
     ]
     scope = " The data allow a gain of at most {bound} for the best deviations found. " + searched
@@ -114,10 +122,19 @@ def coalition_findings(table: pd.DataFrame, tolerance: float) -> Iterator[str]:
             yield f"No joint lie of {members!s} was shown to gain. The best found gains {figures}."
 
 
+def _rivals(name: str) -> str:
+    return "her rivals are truthful" if name in ("truthful", HARMFUL) else f"her rivals play {name}"
+
+
 def _promise(
-    name: str, found: Measured, facts: list[str], gaps: Gaps, scope: str = "", sign: int = 1
+    name: str,
+    found: Measured,
+    facts: list[tuple[str, str]],
+    gaps: Gaps,
+    scope: str = "",
+    sign: int = 1,
 ) -> Promise:
-    """`facts` describes each row. With a `sign` of -1, the figures are shown negated."""
+    """`facts` has each row's fact and story. With a `sign` of -1, the figures are shown negated."""
     verdict, row, intervals = found.verdict(), found.deciding(), found.intervals()
     mean, low, high = (float(column[row]) for column in intervals)
     if verdict == "broken":
@@ -144,7 +161,7 @@ def _promise(
         figures,
         len(found.rows[row]),
         sign * float(intervals.high.max()),
-        facts[row],
+        *facts[row],
         doubt,
         scope,
     )

@@ -73,6 +73,7 @@ class Audit(Study[AuditResult]):
             scenario, settings.model_copy(update={"strategies": strategies, "effort": self._effort})
         )
         self.enter(scenario, setup, Choice("truthful"), "audit")
+        self._rivals = settings.rivals or _RIVALS
         self._cases = self._choose_cases(scenario, setup, settings)
         self._budget = choosing.search_matches(setup, self._effort)
         most = max(LEAST_IF_ZERO, round(16 * settings.replicates * self._effort))
@@ -178,6 +179,7 @@ class Audit(Study[AuditResult]):
             "deviations": as_summary(deviations),
             "rationality": as_summary(rationality),
             "coalitions": as_summary(coalitions),
+            "replay": write.replay(deviations, self._rivals),
             "findings": [
                 *findings.findings(
                     promises, self.heading["rounds"], audited, len(bidders), negative
@@ -190,6 +192,7 @@ class Audit(Study[AuditResult]):
             "search": write.search(tried.values()),
             "rationality": as_stored(rationality),
             "coalitions": as_stored(coalitions),
+            "reports": write.reports(finalists, found),
             "efficiency": efficiency,
             "matches": write.matches(self._searched),
         }
