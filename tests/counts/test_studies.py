@@ -39,6 +39,7 @@ def unlisted():
         "rounds": 10**12,
         "mechanism": {"name": "fast-vcg", "schedule": FEW_EPISODES["schedule"]},
         "market": {"items": {"lot": 20}},
+        "audit": {"most_replicates": 2},
         "bidders": [{"name": "steel", "values": {"lot": 0.2}, "demand": 4}, rivals],
     }
 
