@@ -26,6 +26,13 @@ def test_results_open_whole_and_draw(stored, kind, tmp_path):
     assert result.findings
 
 
+def in_any_order(matches):
+    """An audit plays the same matches as in format 1, but numbers them in another order."""
+    lineups = matches.groupby("match")["strategy"].transform(" | ".join)
+    matches = matches.assign(match=lineups)
+    return matches.sort_values(["stage", "seed", "match", "bidder"], ignore_index=True)
+
+
 def figures(content, path=""):
     """Every value in a summary, by its path. Sentences are left out, and so are the limits that
     format 2 takes from the gains from trade."""
@@ -49,7 +56,10 @@ def test_playing_again_gives_the_stored_figures(stored, kind):
     expected, found = figures(then.summary), figures(now.summary)
     assert {path: found[path] for path in expected} == pytest.approx(expected, abs=1e-6)
     for name, table in then.tables.items():
-        pd.testing.assert_frame_equal(now.tables[name][table.columns], table, rtol=0, atol=1e-6)
+        both = now.tables[name][table.columns], table
+        if (kind, name) == ("audit", "matches"):
+            both = map(in_any_order, both)
+        pd.testing.assert_frame_equal(*both, rtol=0, atol=1e-6)
 
 
 @pytest.mark.parametrize("file", ["market.toml", *(f"{kind}/scenario.toml" for kind in KINDS)])
