@@ -17,7 +17,7 @@ from lab import Lab
 
 PROCESSES = 2
 SECTIONS = {  # the slowest first, so that the processes finish at about the same time
-    "simple-lies": lies.simple_lies,
+    "audits": lies.audits,
     "theorem-2": long_runs.theorem_2,
     "known-lies": lies.known_lies,
     "regret": fast_vcg.regret,
@@ -29,6 +29,7 @@ SECTIONS = {  # the slowest first, so that the processes finish at about the sam
     "horizons": fast_vcg.horizons,
     "mechanisms": comparison.side_by_side,
     "frictions": frictions.frictions,
+    "shading": lies.shading,
     "theorem-1": theorems.theorem_1,
     "myopia": comparison.myopia,
     "sandbagging": theorems.sandbagging,

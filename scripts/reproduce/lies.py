@@ -1,18 +1,18 @@
 """What a bidder gains by lying to `fast-vcg`."""
 
-import re
-
 import numpy as np
-from lab import final, interval, market, run
+from lab import final, interval, market, power, run, strongest
 
 import dynvcg
 
-SIMPLE_LIES = [
-    {"name": "shade", "factor": [0.8, 0.95]},
-    {"name": "sandbagger", "fraction": [0.002, 0.008]},
-    {"name": "overbid", "factor": 1.05},
-    {"name": "late-switching", "fraction": 0.8, "factor": 0.5},
-]
+AUDITED = {  # the number of markets, their bidders, and whether `receives` is public
+    "3 bidders": (8, 3, True),
+    "3 bidders, no `receives`": (6, 3, False),
+    "20 bidders": (4, 20, True),
+    "50 bidders": (2, 50, True),
+}
+FAMILIES = ("uniform", "contested", "depletion")
+VERDICTS = ("broken", "unclear", "holds")
 
 
 class BacksTheLeader(dynvcg.Strategy):
@@ -55,6 +55,37 @@ TIED_RIVALS = {
         {"name": "liar", "values": {"lot": [1, 0.42]}},
     ],
 }
+SECOND_BEST = {
+    "market": {"states": 1, "items": "lot", "transitions": [[1]]},
+    "bidders": [
+        {"name": "best", "values": {"lot": 0.6}},
+        {"name": "liar", "values": {"lot": 0.55}},
+    ],
+}
+
+
+def gain(scenario, lie, keys, seeds):
+    """The gain of the last bidder, who is named `liar`."""
+
+    def utility(strategy, seed):
+        played = run(scenario, keys | {"seed": seed, "bidders.liar.strategy": strategy})
+        return final(played, "utilities")[-1]
+
+    return interval([utility(lie, seed) - utility("truthful", seed) for seed in seeds])
+
+
+def shading(lab):
+    cases = {
+        "the second best, 0.55 against 0.6, by 0.5": (SECOND_BEST, 0.5, 20),
+        "the winner against six tied rivals, by 0.8": (TIED_RIVALS, 0.8, 60),
+    }
+    horizons = [10**4, 10**5, 10**6]
+    settings = [{"mechanism": "fast-vcg", "rounds": rounds} for rounds in horizons]
+    rows = []
+    for name, (scenario, factor, count) in cases.items():
+        lie = {"name": "shade", "factor": factor}
+        rows.append([name, *(gain(scenario, lie, keys, lab.seeds(count)) for keys in settings)])
+    lab.table("Shading by horizon", ["who shades", *map(power, horizons)], rows)
 
 
 def known_lies(lab):
@@ -70,21 +101,8 @@ def known_lies(lab):
         "with `pool = false`": ({"name": "fast-vcg", "pool": False}, 100),
         "`optimistic-vcg`": ({"name": "optimistic-vcg"}, 100),
     }
-
-    def utility(scenario, mechanism, seed, strategy):
-        keys = {"mechanism": mechanism, "seed": seed, "bidders.liar.strategy": strategy}
-        return final(run(scenario, keys), "utilities")[-1]
-
-    def gain(scenario, lie, mechanism, count):
-        return interval(
-            [
-                utility(scenario, mechanism, seed, lie)
-                - utility(scenario, mechanism, seed, "truthful")
-                for seed in lab.seeds(count)
-            ]
-        )
-
-    rows = [[name, *(gain(*case, *m) for m in mechanisms.values())] for name, case in cases.items()]
+    settings = [({"mechanism": each}, lab.seeds(count)) for each, count in mechanisms.values()]
+    rows = [[name, *(gain(*case, *each) for each in settings)] for name, case in cases.items()]
     regrets = (
         [final(run(market(seed, mechanism, 10**4)), "regret_welfare") for seed in lab.seeds(100)]
         for mechanism, _ in mechanisms.values()
@@ -93,29 +111,46 @@ def known_lies(lab):
     lab.table("Lies that pay under the optimistic learner", ["lie", *mechanisms], rows)
 
 
-def simple_lies(lab):
-    """Search all three bidders' lies in each market, and measure the best one on fresh seeds."""
-    rounds, rows = 10**3 if lab.quick else 10**5, []
+def audited(lab, seed, bidders, receives):
+    """The summary of one audit: of the strongest bidder or, for an odd seed, the second."""
+    shape = {"states": 2, "family": FAMILIES[seed % 3], "receives": receives}
+    scenario = market(seed, "fast-vcg", 10**3 if lab.quick else 10**4, bidders, **shape)
+    return dynvcg.audit(
+        scenario,
+        f"b{strongest(scenario)[seed % 2]}",
+        strategies=[{"name": "shade", "factor": 0.8}],
+        rivals="truthful",
+        effort=0 if lab.quick else 0.05,
+        overrides={"audit.replicates": 2, "audit.most_replicates": 2} if lab.quick else {},
+        backend="local",
+        progress=False,
+    ).summary
 
-    def audit(scenario, bidder, lies, searched, fresh):
-        keys = {"audit.finalists": 1, "audit.search_replicates": 1 if lab.quick else searched}
-        options = {"rivals": "truthful", "overrides": keys, "progress": False}
-        options |= {"replicates": 2 if lab.quick else fresh, "backend": "local"}
-        return dynvcg.audit(scenario, bidder, strategies=lies, **options)
 
-    for receives, markets in ((True, 20), (False, 6)):
-        found = []
-        for seed in lab.seeds(markets):
-            scenario = market(seed, "fast-vcg", rounds, receives=receives)
-            best = audit(scenario, None, SIMPLE_LIES, 12, 2).search.iloc[0]
-            settings = re.findall(r"(\w+)=([\d.]+)", best["strategy"])
-            lie = {"name": best["family"], **{key: float(value) for key, value in settings}}
-            again = audit(scenario | {"seed": 1000 + seed}, best["bidder"], [lie], 1, 150)
-            found.append(again.deviations.iloc[0])
-        gains = np.array([row["gain"] for row in found])
-        worst = found[gains.argmax()]
-        case = f"{worst['gain']:.4f} ± {worst['high'] - worst['gain']:.4f}, `{worst['strategy']}`"
-        under = (f"{(gains < limit).sum()} of {len(gains)}" for limit in (0.002, 0.005))
-        rows.append(["public" if receives else "not public", interval(gains), *under, case])
-    header = ["`receives`", "mean gain", "under 0.002", "under 0.005", "largest gain"]
-    lab.table("The best simple lie at 10⁵ rounds", header, rows)
+def with_interval(row, key):
+    return f"{row[key]:z.4f} ± {row['ci'][1] - row[key]:.4f}".replace("-", "−")
+
+
+def audit_row(summaries):
+    lies = [summary["deviations"][0] for summary in summaries]
+    best = max(lies, key=lambda lie: lie["gain"])
+    harmed = min((each["rationality"][0] for each in summaries), key=lambda row: row["utility"])
+    verdicts = [summary["promises"]["truthfulness"]["verdict"] for summary in summaries]
+    return [
+        ", ".join(str(verdicts.count(verdict)) for verdict in VERDICTS),
+        interval([lie["gain"] for lie in lies]),
+        with_interval(best, "gain"),
+        best["sentence"],
+        with_interval(harmed, "utility"),
+    ]
+
+
+def audits(lab):
+    rows, everything = [], []
+    for name, (count, *kind) in AUDITED.items():
+        found = [audited(lab, len(everything) + k, *kind) for k in lab.seeds(count)]
+        rows.append([name, *audit_row(found)])
+        everything += found
+    header = ["markets", ", ".join(VERDICTS), "mean gain", "largest gain", "that lie"]
+    rows.append(["all", *audit_row(everything)])
+    lab.table("Audits of fast-vcg", [*header, "lowest truthful utility"], rows)

@@ -174,6 +174,33 @@ def test_a_loser_gains_nothing_by_backing_the_leader():
     assert utility("fast-vcg") < 0.001 < 0.005 < utility("optimistic-vcg")
 
 
+@given(st.floats(1e-9, 0.01), st.integers(1, 100))
+def test_tiny_claims_do_not_narrow_the_prior_of_a_rival_whose_first_bid_is_0(claim, times):
+    arms = Arms(Auction(("s",), tuple("wxyz"), ("liar", "unlucky", "third")), pool=True)
+    counts = np.full((3, 1, 4), times)
+
+    def unlucky(claim):
+        bids = np.array([[1, claim, claim, claim], [0, 0, 0, 0], [0, 0, 1, 0]])[:, None]
+        evidence = Evidence(1, 4 * times, None, counts, counts * bids, counts * bids**2)
+        return arms.tables(ValuePosterior.of(evidence, arms, (0, 1)).mean)[1]
+
+    assert unlucky(claim) == pytest.approx(unlucky(0.0))
+
+
+def test_a_winner_gains_nothing_by_tiny_claims_for_other_allocations():
+    tables = np.diag([0.5, 0.2, 0.1, 0])[:3, None]
+    bidders = [{"name": f"b{k}", "rewards": table} for k, table in enumerate(tables)]
+    market = {"states": 1, "actions": list("wxyz")}
+    scenario = {"market": market, "bidders": bidders, "mechanism": "fast-vcg", "rounds": 3000}
+    claims = {"name": "lie", "rules": [{"allocations": list("xyz"), "bid": 0.001}]}
+
+    def utility(strategy, seed):
+        keys = {"bidders.b0.strategy": strategy, "seed": seed}
+        return run_local(scenario, overrides=keys).summary["utilities"]["b0"]
+
+    assert np.mean([utility(claims, k) - utility("truthful", k) for k in range(20)]) < 0.005
+
+
 @pytest.mark.parametrize(
     ("name", "new", "old"),
     [("fast-vcg", FastPosteriorVcg, FastVcg), ("myopic-vcg", MyopicPosteriorVcg, MyopicVcg)],

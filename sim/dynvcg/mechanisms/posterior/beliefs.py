@@ -13,6 +13,7 @@ from dynvcg.mechanisms.base import Evidence
 from dynvcg.model.market import Auction, Floats, Ints
 
 PRIOR_BIDS = 3.0  # imagined bids at each end of the range, for each arm and state
+TYPICAL_REACH = 1.25  # an arm's range reaches at least this many times the median bidder's bids
 PRIOR_VISITS = 2.0  # imagined visits to each pair, which lead to all states equally
 
 
@@ -74,7 +75,7 @@ class ValuePosterior:
         assert evidence.bid_squares is not None
         tables = evidence.bid_counts, evidence.bid_sums, evidence.bid_squares
         counts, sums, squares = (arms.pooled(np.asarray(table, np.float64)) for table in tables)
-        low, high = _plausible_range(counts, sums, squares, value_range)
+        low, high = _plausible_range(counts, sums, squares, arms.owners, value_range)
         # If every bidder has an arm in every allocation, they share one prior between them.
         prior = PRIOR_BIDS / (1 if arms.private else arms.bidders)
         weight = counts + 2 * prior
@@ -136,18 +137,26 @@ def borrowed_transitions(transitions: Ints) -> Ints | None:
 
 
 def _plausible_range(
-    counts: Floats, sums: Floats, squares: Floats, value_range: tuple[float, float]
+    counts: Floats, sums: Floats, squares: Floats, owners: Ints, value_range: tuple[float, float]
 ) -> tuple[Floats, Floats]:
-    """Each arm's range, cut to twice the size of its bids or of typical ones, whichever is more.
+    """Each arm's range, cut to twice the size of its bids, but not below the median bidder's.
 
-    So neither a wide range nor one large bidder distorts the prior of the others.
+    So neither a wide range nor one large bidder distorts the prior of the others. Each bidder
+    counts once, or she could narrow her rivals' priors with tiny bids on many arms.
     """
-    sizes = np.divide(squares, abs(sums), out=np.where(squares > 0, np.inf, 0), where=sums != 0)
-    known = np.sort(sizes[sizes > 0])
-    typical, largest = known[[(len(known) - 1) // 2, -1]] if len(known) else (np.inf, np.inf)
-    reach = 2 * np.where(counts > 0, np.maximum(sizes, typical), largest)
+    sizes = _sizes(abs(sums), squares)
+    by_bidder = _sizes(*(np.bincount(owners, table.sum(axis=0)) for table in (abs(sums), squares)))
+    known = np.sort(by_bidder[by_bidder > 0])
+    typical, largest = (known[(len(known) - 1) // 2], sizes.max()) if len(known) else (np.inf,) * 2
+    reach = np.where(counts > 0, np.maximum(2 * sizes, TYPICAL_REACH * typical), 2 * largest)
     low = np.where(sums < 0, np.maximum(value_range[0], -reach), 0)  # a low prior stops exploring
     return low, np.minimum(value_range[1], reach)
+
+
+def _sizes(sums: Floats, squares: Floats) -> Floats:
+    """The size of a bid that is not 0, in which large bids count most. It is 0 if all are 0."""
+    sizes: Floats = np.divide(squares, sums, out=np.where(squares > 0, np.inf, 0), where=sums > 0)
+    return sizes
 
 
 @compiled
