@@ -10,6 +10,7 @@ import comparison
 import fast_vcg
 import frictions
 import large_markets
+import lie_panel
 import lies
 import long_runs
 import theorems
@@ -21,12 +22,14 @@ SECTIONS = {  # the slowest first, so that the processes finish at about the sam
     "theorem-2": long_runs.theorem_2,
     "known-lies": lies.known_lies,
     "regret": fast_vcg.regret,
+    "lie-panel": lie_panel.panel,
     "large-markets": large_markets.large_markets,
     "rationality": fast_vcg.rationality,
     "every-liar": long_runs.every_liar,
     "constants": long_runs.constants,
     "epsilon-and-n": theorems.epsilon_and_n,
     "horizons": fast_vcg.horizons,
+    "false-alarms": lie_panel.false_alarms,
     "mechanisms": comparison.side_by_side,
     "frictions": frictions.frictions,
     "shading": lies.shading,

@@ -7,6 +7,7 @@ generator that yields the trials it needs next, so that many cases can share the
 import math
 from collections.abc import Generator, Iterable, Sequence
 from dataclasses import replace
+from itertools import product
 from typing import TypeAlias, TypeVar
 
 import numpy as np
@@ -14,7 +15,7 @@ from cmaes import CMA
 
 from dynvcg.model.market import Floats
 from dynvcg.study.audit.cases import Case, Deviation, Part, Parts, Trial, Trials
-from dynvcg.study.audit.space import Space
+from dynvcg.study.audit.space import Space, joined, places
 from dynvcg.study.common.matches import Replicate
 
 T = TypeVar("T")
@@ -88,13 +89,19 @@ class Search:
         wanted = (4 * tried.noise() / max(self.gain, self._tolerance, 1e-300)) ** 2
         self._seeds = int(min(max(wanted, 1), 8, 1 + matches // 150))
         leaders = [self.best]
-        for stage, share in ((self._combine, 0.2), (self._polish, 0.3), (self._evolve, 0.6)):
+        for stage, share in (  # of the matches that are left
+            (self._combine(), 0.15),
+            (self._sweep(0.5), 0.2),
+            (self._polish(whole_table=False), 0.15),
+            (self._sweep(0.0), 0.2),
+            (self._evolve(), 0.4),
+            (self._polish(whole_table=True), 0.5),
+        ):
             self._limit = tried.matches + share * (end - tried.matches)
-            yield from stage()
+            yield from stage
             leaders.append(self.best)
-        self.best = yield from self._race([*leaders, *self.probes[:3]], 4 * self._seeds)
-        yield from self._simplify()
         self._limit = end
+        yield from self._simplify([*leaders, *self.probes[:3]])
         yield from self._rule_out()
 
     def doubtful(self) -> list[Parts]:
@@ -138,25 +145,49 @@ class Search:
         probes = sorted(self.probes, key=lambda lie: -tried.mean(lie))
         by_place: dict[object, Parts] = {}
         for probe in probes:
-            by_place.setdefault(_places(probe), probe)
+            by_place.setdefault(places(probe), probe)
         probes = list(dict.fromkeys([*by_place.values(), *probes]))
-        while count := self._affordable() // 2:
+        before = None
+        while self.best != before and (count := self._affordable() // 2):
             before = self.best
-            added = {_joined(before, probe): probe for probe in probes[:count]}
-            ranked = yield from tried.ranked([before, *added], self._seeds)
-            better, unions = ranked[: ranked.index(before)], [ranked[0]]
-            for lie in better[1:12]:
-                unions.append(_joined(added[lie], unions[-1]))
-            self.best = yield from self._race([before, *unions], 2 * self._seeds)
-            if self.best == before:
-                return
+            yield from self._add(probes[:count], self._seeds)
 
-    def _polish(self) -> Stage[None]:
+    def _sweep(self, offset: float) -> Stage[None]:
+        """Try amounts from each cell's whole range, to find gains that no slope leads to."""
+        count = self._affordable() * self._seeds
+        yield from self._add(self.space.sweep(0.8 * count, offset)[:count], 1)
+
+    def _add(self, extras: Sequence[Parts], seeds: int) -> Stage[None]:
+        """Add each to the best lie. Then add several of those that gained, in different places."""
+        before = self.best
+        added = {joined(before + extra): extra for extra in extras}
+        ranked = yield from self._tried.ranked([before, *added], seeds)
+        if seeds < self._seeds:
+            ranked = yield from self._tried.ranked([before, *ranked[:6]], self._seeds)
+        better: dict[Parts, Parts] = {}
+        for lie in ranked[: ranked.index(before)]:
+            better.setdefault(places(added[lie]), added[lie])
+        unions = [before]
+        chosen: Parts = ()
+        for extra in list(better.values())[:12]:
+            if not set(places(extra)) & set(places(chosen)):
+                chosen = extra + chosen
+                unions.append(joined(before + chosen))
+        self.best = yield from self._race(unions, 2 * self._seeds)
+
+    def _start(self, tries: int) -> Parts:
+        """The best lie as a whole table, if each number in that can have this many tries."""
+        table = self.space.table(self.best)
+        affordable = min(_MOST_KNOBS, self._affordable() / tries)
+        return table if len(self.space.knobs(table)) <= affordable else self.best
+
+    def _polish(self, whole_table: bool) -> Stage[None]:
         """Move each number both ways. Its step halves whenever neither way gains."""
-        tried, knobs = self._tried, self.space.knobs(self.best)
+        tried, lie = self._tried, self._start(8) if whole_table else self.best
+        knobs = self.space.knobs(lie)
         steps = dict.fromkeys(knobs, 0.12)
         while steps and self._affordable() >= len(steps):
-            lie = together = self.best
+            together = lie
             moves = {
                 knob: [knob.moved(lie, knob.position(lie) + way * step) for way in (-1, 1)]
                 for knob, step in steps.items()
@@ -167,14 +198,13 @@ class Search:
                 move = max([lie, *both], key=lambda one: tried.mean(one, self._seeds))
                 together = knob.moved(together, knob.position(move)) if move != lie else together
                 steps[knob] /= 1 + (move == lie)
-            self.best = (yield from tried.ranked([*singles, together], self._seeds))[0]
+            lie = (yield from tried.ranked([*singles, together], self._seeds))[0]
             steps = {knob: step for knob, step in steps.items() if step > 2e-4}
+        self.best = yield from self._race([self.best, lie], 2 * self._seeds)
 
     def _evolve(self) -> Stage[None]:
         """CMA-ES on the lie's numbers and, if that is affordable, on the whole table."""
-        start = _joined(self.space.truth(), self.best)
-        if len(self.space.knobs(start)) > min(_MOST_KNOBS, self._affordable() / 20):
-            start = self.best
+        start = self._start(15)
         if len(knobs := self.space.knobs(start)) < 2:
             return
         bounds = np.array([knob.bounds() for knob in knobs])
@@ -194,24 +224,37 @@ class Search:
             leaders.append(ranked[0])
         self.best = yield from self._race(leaders, 2 * self._seeds)
 
-    def _simplify(self) -> Stage[None]:
-        """Drop parts, limits of time and digits, as long as the gain stays."""
-        tried, seeds = self._tried, 2 * self._seeds
-        yield from tried.play([self.best], seeds)
-        gain = tried.mean(self.best, seeds)
-        slack = max(
-            _IDLE * abs(gain), _IDLE * self._tolerance, tried.noise() / math.sqrt(4 * seeds)
-        )
-        for simpler in (_with_fewer_parts, _with_fewer_limits, self._with_fewer_digits):
-            while lies := [lie for lie in simpler(self.best) if lie and lie != self.best]:
-                best = (yield from tried.ranked(lies, seeds))[0]
-                if tried.mean(best, seeds) < gain - slack:
-                    break
-                self.best = best
+    def _simplify(self, leaders: Sequence[Parts]) -> Stage[None]:
+        """Take the shortest of the best lies. Make it simpler and milder while the gain stays."""
+        tried, leaders = self._tried, list(dict.fromkeys(leaders))
+        spare = int(self._limit - tried.matches) // (3 * len(leaders) + 8 * len(self.best))
+        seeds = min(max(spare, 2 * self._seeds), MOST_SEEDS // 4)
+        best = (yield from tried.ranked(leaders, seeds))[0]
+        gain = tried.mean(best, seeds)
+        least = gain - _IDLE * max(abs(gain), self._tolerance)
 
-    def _with_fewer_digits(self, lie: Parts) -> list[Parts]:
-        knobs = self.space.knobs(lie)
-        return [knob.moved(lie, knob.position(lie), digits) for digits in (2, 3) for knob in knobs]
+        def gains_as_much(lie: Parts) -> bool:
+            if not math.isfinite(mean := tried.mean(lie, seeds)):
+                return False
+            error = (tried.gains[lie][:seeds] - tried.gains[best][:seeds]).std() / math.sqrt(seeds)
+            return bool(mean + min(error, 0.1 * abs(gain)) >= least)
+
+        self.best = min([best, *filter(gains_as_much, leaders)], key=len)
+        for simpler in (_without, _widened, self.space.milder, self._rounded, _without):
+            for index in reversed(range(len(self.best))):
+                lies = simpler(self.best, index) if index < len(self.best) else []
+                lies = [lie for lie in lies if lie and lie != self.best]
+                yield from tried.play(lies, seeds)
+                self.best = next(filter(gains_as_much, lies), self.best)
+
+    def _rounded(self, lie: Parts, index: int) -> list[Parts]:
+        knobs = [knob for knob in self.space.knobs(lie) if knob.part == index]
+        lies = []
+        for digits, count in product((2, 3), range(len(knobs), 0, -1)):
+            lies.append(lie)
+            for knob in knobs[-count:]:
+                lies[-1] = knob.moved(lies[-1], knob.position(lie), digits)
+        return lies
 
     def _rule_out(self) -> Stage[None]:
         """Unless a lie clearly gains, give more seeds to the probes that still may."""
@@ -229,29 +272,20 @@ class Search:
             self.best = yield from self._race([self.best, *doubtful[:1]], seeds)
 
 
-def _places(lie: Parts) -> tuple[Part, ...]:
-    """The lie without its amounts, so that lies in the same cells and times are equal."""
-    return tuple(
-        Part(liar, replace(rule, bid=0.0, factor=None, withhold=False, delay=min(rule.delay, 1)))
-        for liar, rule in lie
-    )
+def _without(lie: Parts, index: int) -> list[Parts]:
+    return [(*lie[:index], *lie[index + 1 :])]
 
 
-def _joined(first: Parts, second: Parts) -> Parts:
-    """Both lies. Where their parts have the same place, the second one's is kept."""
-    parts = (*first, *second)
-    return tuple(dict(zip(_places(parts), parts, strict=True)).values())
-
-
-def _with_fewer_parts(lie: Parts) -> list[Parts]:
-    return [(*lie[:index], *lie[index + 1 :]) for index in range(len(lie))]
-
-
-def _with_fewer_limits(lie: Parts) -> list[Parts]:
-    return [
-        (*lie[:index], Part(liar, replace(rule, start=0.0, stop=1.0)), *lie[index + 1 :])
-        for index, (liar, rule) in enumerate(lie)
+def _widened(lie: Parts, index: int) -> list[Parts]:
+    """With one part for the whole run, or for all states in place of those that are like it."""
+    liar, rule = lie[index]
+    always = Part(liar, replace(rule, start=0.0, stop=1.0))
+    wide = tuple(Part(own, replace(other, states=())) for own, other in lie)
+    unlike = [
+        part for part, place in zip(lie, places(wide), strict=True) if place != places(wide)[index]
     ]
+    merged = [(wide[index], *unlike)] if len(unlike) + 1 < len(lie) else []
+    return [*merged, (*lie[:index], always, *lie[index + 1 :])]
 
 
 def run_together(trials: Trials, stages: Iterable[Stage[None]]) -> None:

@@ -1,7 +1,7 @@
 """The lies that a search starts from, and the numbers in a lie that it may change."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import product
 from typing import Any, NamedTuple
@@ -10,11 +10,13 @@ import numpy as np
 
 from dynvcg.engine.setup import Setup
 from dynvcg.limits import MAX_DELAY
+from dynvcg.model.market import Floats
 from dynvcg.strategies.lie import Rule
 from dynvcg.study.audit.cases import Case, Part, Parts
 
 MOST_STATES, MOST_BUNDLES, MOST_ALLOCATIONS = 6, 4, 6  # beyond these, they are taken in groups
 _FACTORS = (0.0, 0.5, 0.75, 0.9, 1.15, 1.6)
+_REACH = 1.5  # a sweep goes up to this many times the largest value
 _LONG = 2_000_000  # rounds. A delay is played round by round, so longer runs get fewer such probes
 _EARLY, _LATE = ((0.0, 0.01), (0.0, 0.1)), ((0.6, 1.0),)
 
@@ -54,6 +56,7 @@ class Space:
         self._setup, self._case, self._same_market = setup, case, same_market
         self._auction = setup.model.auction
         self._largest = float(f"{np.abs(setup.model.rewards).max() or self._auction.span:.3g}")
+        self._reach = _REACH * self._largest
         self._is_timed = not setup.offline
         self._has_delays = self._is_timed and setup.sampling == "rounds"
         visits = setup.benchmark.occupancy.sum(axis=1)
@@ -74,13 +77,47 @@ class Space:
                 lies.append(tuple(Part(liar, replace(rule, states=states)) for liar in team))
         return list(dict.fromkeys(lies))
 
-    def truth(self) -> Parts:
-        """A part with her mean value, for each of the smallest cells where a liar has a stake."""
-        return tuple(
-            Part(liar, self._plain(liar, Rule(states, factor=1.0, **column)))
-            for liar in range(len(self._case.liars))
-            for states, column in product(self.states, self._columns(liar)[0] or [{}])
-        )
+    def sweep(self, count: float, offset: float) -> list[Parts]:
+        """About `count` lies, each with one amount in one cell. A cell's are evenly spaced.
+
+        Each of her bundles is also tried as the only one that she bids for.
+        """
+        cells: list[tuple[Parts, Part, float]] = []  # the last is its share of the lies
+        for liar, states in product(range(len(self._case.liars)), self.states):
+            own, others = self._columns(liar)
+            silent = (Part(liar, Rule(states, bid=0.0)),)
+            for column in own or [{}]:
+                part = Part(liar, self._plain(liar, Rule(states, factor=1.0, **column)))
+                cells += [(first, part, 1.0) for first in [(), silent][: 1 + bool(own)]]
+            cells += [((), Part(liar, Rule(states, bid=0.0, **one)), 0.2) for one in others]
+        each = count / sum(share for _, _, share in cells)
+        low, high = np.clip([-self._reach, self._reach], *self._auction.value_range).tolist()
+        lies = []
+        for first, (liar, rule), share in cells:
+            size = math.ceil(each * share)
+            for step in range(size):
+                at = 1 - (step + offset) / size
+                amount = (
+                    {"factor": _REACH * at}
+                    if rule.bid is None
+                    else {"bid": low + at * (high - low)}
+                )
+                changes: dict[str, Any] = {key: float(f"{v:z.3g}") for key, v in amount.items()}
+                lies.append((step, (*first, Part(liar, replace(rule, **changes)))))
+        return [lie for _, lie in sorted(lies, key=lambda pair: pair[0])]
+
+    def table(self, lie: Parts) -> Parts:
+        """The same lie with a part for each smallest cell. Where it had none, she bids her mean."""
+        truth = (Part(liar, Rule(factor=1.0)) for liar in range(len(self._case.liars)))
+        parts = []
+        for liar, rule in (*truth, *lie):
+            columns = [] if rule.bundles or rule.allocations else self._columns(liar)[0]
+            for states, column in product(
+                [rule.states] if rule.states else self.states, columns or [{}]
+            ):
+                narrow = replace(rule, states=states, **column)
+                parts.append(Part(liar, self._plain(liar, narrow) if rule.factor else narrow))
+        return joined(parts)
 
     def knobs(self, lie: Parts) -> list[Knob]:
         shortest = 1 / self._setup.rounds
@@ -97,6 +134,16 @@ class Space:
                     late = getattr(rule, field) > 0.3
                     found.append(Knob(index, field, shortest, 1.0, 1.0 if late else None))
         return found
+
+    def milder(self, lie: Parts, index: int) -> list[Parts]:
+        """With one part's amount nearer the truth, where chance makes it costly less often."""
+        liar, rule = lie[index]
+        values = self._values(liar, rule)
+        if not (rule.bid or rule.factor) or not values.any():
+            return []
+        knob = next(knob for knob in self.knobs(lie) if knob.part == index)
+        here, truth = knob.position(lie), 1 if rule.factor else values.mean() / self._largest
+        return [knob.moved(lie, here + way * (truth - here)) for way in (0.4, 0.2)]
 
     def ways(self) -> list[str]:
         """What the lies vary in."""
@@ -128,7 +175,7 @@ class Space:
     def _rules(self, liar: int) -> Iterator[Rule]:
         own, others = self._columns(liar)
         low, high = self._auction.value_range
-        everywhere: list[tuple[str, ...]] = [(), *self.states]
+        everywhere: list[tuple[str, ...]] = [*self.states, ()]  # in a tie, the narrower lie wins
         for states, column in product(everywhere, [{}, *own]):
             for factor in _FACTORS:
                 yield self._plain(liar, Rule(states, factor=factor, **column))
@@ -172,17 +219,38 @@ class Space:
             rest = rest[: len(rest) * (1 < len(rest) <= MOST_ALLOCATIONS)]
         return own * (len(own) > 1), nothing + _groups("allocations", rest, MOST_ALLOCATIONS)
 
-    def _plain(self, liar: int, rule: Rule) -> Rule:
-        """The rule with an amount in place of its factor, if that says the same."""
-        seat, *more = self._case.liars[liar]
+    def _values(self, liar: int, rule: Rule) -> Floats:
+        """Her mean values in the cells where the rule applies."""
+        seat = self._case.liars[liar][0]
         auction = self._auction.seen_by(seat)
         values = self._setup.model.rewards[seat, :, : len(auction.actions)]
         stakes = values != 0 if auction.receives is None else auction.receives[seat] > 0
-        found = values[rule.applies(auction, seat, stakes)]
-        if rule.factor == 0 or (self._same_market and not more and len(np.unique(found)) == 1):
+        return np.asarray(values[rule.applies(auction, seat, stakes)])
+
+    def _plain(self, liar: int, rule: Rule) -> Rule:
+        """The rule with an amount in place of its factor, if that says the same."""
+        found, alone = self._values(liar, rule), len(self._case.liars[liar]) == 1
+        if rule.factor == 0 or (self._same_market and alone and len(np.unique(found)) == 1):
             amount = float(f"{found[:1].sum() * (rule.factor or 0):z.4g}")
-            return replace(rule, factor=None, bid=float(np.clip(amount, *auction.value_range)))
+            return replace(
+                rule, factor=None, bid=float(np.clip(amount, *self._auction.value_range))
+            )
         return rule
+
+
+def places(lie: Parts) -> Parts:
+    """The lie without its amounts, so that lies in the same cells and times are equal."""
+    return tuple(
+        Part(liar, replace(rule, bid=0.0, factor=None, withhold=False, delay=min(rule.delay, 1)))
+        for liar, rule in lie
+    )
+
+
+def joined(parts: Iterable[Part]) -> Parts:
+    """These parts, except those that a later one in the same place overrides."""
+    lie = tuple(parts)
+    last = {place: index for index, place in enumerate(places(lie))}
+    return tuple(lie[index] for index in sorted(last.values()))
 
 
 def _groups(key: str, names: Any, most: int) -> list[dict[str, Any]]:
