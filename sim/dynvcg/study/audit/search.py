@@ -24,6 +24,7 @@ Stage: TypeAlias = Generator[list[Trial], None, T]
 MOST_SEEDS = 64
 _MARGIN = 2.5  # standard errors by which a deviation must trail to be dropped
 _IDLE = 0.01  # a part adds nothing if it adds less than this share of the gain
+_STEP = 0.12  # the first, in the scale of a knob
 _MOST_KNOBS = 24  # for CMA-ES
 
 
@@ -92,6 +93,7 @@ class Search:
         for stage, share in (  # of the matches that are left
             (self._combine(), 0.15),
             (self._sweep(0.5), 0.2),
+            (self._scatter(), 0.1),
             (self._polish(whole_table=False), 0.15),
             (self._sweep(0.0), 0.2),
             (self._evolve(), 0.4),
@@ -157,9 +159,22 @@ class Search:
         count = self._affordable() * self._seeds
         yield from self._add(self.space.sweep(0.8 * count, offset)[:count], 1)
 
+    def _scatter(self) -> Stage[None]:
+        """Try random tables near the truth, to find gains that need several cells to change."""
+        table, rng = self.space.table(()), np.random.default_rng(self._seed)
+        knobs, lies = self.space.knobs(table), []
+        for _ in range(self._affordable() * self._seeds * (self.gain <= self._tolerance)):
+            lies.append(table)
+            for knob in knobs:
+                lies[-1] = knob.moved(lies[-1], rng.normal(knob.position(table), _STEP))
+        yield from self._add(lies, 1)
+
     def _add(self, extras: Sequence[Parts], seeds: int) -> Stage[None]:
-        """Add each to the best lie. Then add several of those that gained, in different places."""
-        before = self.best
+        """Add each to the best lie. Then add several of those that gained, in different places.
+
+        A best lie that gains next to nothing could only hide a gain, so the truth takes its place.
+        """
+        before = self.best if self.gain > self._tolerance / 2 else ()
         added = {joined(before + extra): extra for extra in extras}
         ranked = yield from self._tried.ranked([before, *added], seeds)
         if seeds < self._seeds:
@@ -167,7 +182,7 @@ class Search:
         better: dict[Parts, Parts] = {}
         for lie in ranked[: ranked.index(before)]:
             better.setdefault(places(added[lie]), added[lie])
-        unions = [before]
+        unions = [self.best]
         chosen: Parts = ()
         for extra in list(better.values())[:12]:
             if not set(places(extra)) & set(places(chosen)):
@@ -185,7 +200,7 @@ class Search:
         """Move each number both ways. Its step halves whenever neither way gains."""
         tried, lie = self._tried, self._start(8) if whole_table else self.best
         knobs = self.space.knobs(lie)
-        steps = dict.fromkeys(knobs, 0.12)
+        steps = dict.fromkeys(knobs, _STEP)
         while steps and self._affordable() >= len(steps):
             together = lie
             moves = {
@@ -209,7 +224,7 @@ class Search:
             return
         bounds = np.array([knob.bounds() for knob in knobs])
         centre = np.array([knob.position(start) for knob in knobs]).clip(*bounds.T)
-        optimiser, leaders = CMA(centre, 0.12, seed=self._seed % 2**32), [self.best]
+        optimiser, leaders = CMA(centre, _STEP, seed=self._seed % 2**32), [self.best]
         while self._affordable() >= optimiser.population_size and not optimiser.should_stop():
             points = [optimiser.ask() for _ in range(optimiser.population_size)]
             lies = [start] * len(points)
