@@ -5,6 +5,11 @@ from pathlib import Path
 
 import pytest
 
+import dynvcg
+from dynvcg.strategies.lie import Rule
+from dynvcg.study.audit.cases import Part
+from dynvcg.study.audit.space import joined
+
 REPRODUCE = Path(__file__).parents[2] / "scripts" / "reproduce"
 
 
@@ -36,3 +41,29 @@ def test_no_lie_gains_once_the_planted_flaw_is_removed(panel):
     found = panel.find(known, effort=0.1)
     assert found.holds
     assert found.share <= 1e-9
+
+
+@pytest.mark.parametrize(
+    ("later", "overrides"),
+    [
+        (Part(0, Rule(("thin",), stop=0.2, bid=0.1)), True),
+        (Part(0, Rule(withhold=True)), True),
+        (Part(0, Rule(("thin",), stop=0.05, bid=0.1)), False),
+        (Part(0, Rule(("rich",), bid=0.1)), False),
+        (Part(0, Rule(bundles=(0,), bid=0.1)), False),
+        (Part(0, Rule(delay=5)), False),
+        (Part(1, Rule(bid=0.1)), False),
+    ],
+)
+def test_a_rule_is_dropped_only_if_a_later_one_overrides_all_of_it(later, overrides):
+    first = Part(0, Rule(("thin",), stop=0.1, bid=0.0))
+    assert joined([first, later]) == ((later,) if overrides else (first, later))
+
+
+def test_a_long_run_finds_a_delay_that_pays_in_few_matches_with_delays(panel):
+    scenario = panel.draw("a reward for delay", 0).scenario
+    scenario["rounds"] = scenario["mechanism"]["rounds"] = 2_100_000
+    audit = dynvcg.audit(scenario, "me", strategies="shade", effort=0.01, **panel.QUIET)
+    best = audit.summary["deviations"][0]
+    assert best["spec"]["rules"] == [{"delay": 210_000}]
+    assert best["gain"] == pytest.approx(0.03 * 0.8, rel=0.01)

@@ -67,6 +67,8 @@ class Search:
     def __init__(self, tried: Tried, space: Space, tolerance: float, seed: int) -> None:
         self._tried, self.space, self._tolerance, self._seed = tried, space, tolerance, seed
         self.probes = space.probes()
+        self._slow = [lie for lie in self.probes if space.is_slow(lie)]  # are never improved
+        self._quick = [lie for lie in self.probes if lie not in self._slow]
         self.best: Parts = ()
         self._seeds = 1  # on which lies are compared while they are improved
         self._limit = math.inf  # on the number of matches
@@ -79,10 +81,10 @@ class Search:
         """Try every probe, and keep the best."""
         tried = self._tried
         yield from tried.play([()], 2)
-        ranked = yield from tried.ranked(self.probes, 1)
-        self.probes = sorted(ranked, key=self._does_nothing)
-        yield from tried.play(self.probes[:12], 2)
-        self.best = yield from self._race(self.probes, 8)
+        yield from tried.play(self.probes, 1)
+        self._quick.sort(key=lambda lie: (self._does_nothing(lie), -tried.mean(lie, 1)))
+        yield from tried.play(self._quick[:12], 2)
+        self.best = yield from self._race(self._quick, 8)
 
     def improve(self, matches: int) -> Stage[None]:
         """Combine probes, adjust their numbers, and simplify, in about this many matches."""
@@ -103,7 +105,9 @@ class Search:
             yield from stage
             leaders.append(self.best)
         self._limit = end
-        yield from self._simplify([*leaders, *self.probes[:3]])
+        yield from self._simplify([*leaders, *self._quick[:3]])
+        better = [lie for lie in self._slow if tried.mean(lie) > self.gain + self._tolerance]
+        self.best = yield from self._race([self.best, *better], 2)
         yield from self._rule_out()
 
     def doubtful(self) -> list[Parts]:
@@ -144,7 +148,7 @@ class Search:
     def _combine(self) -> Stage[None]:
         """Add other probes to the best lie, while that gains."""
         tried = self._tried
-        probes = sorted(self.probes, key=lambda lie: -tried.mean(lie))
+        probes = sorted(self._quick, key=lambda lie: -tried.mean(lie))
         by_place: dict[object, Parts] = {}
         for probe in probes:
             by_place.setdefault(places(probe), probe)
@@ -174,7 +178,7 @@ class Search:
 
         A best lie that gains next to nothing could only hide a gain, so the truth takes its place.
         """
-        before = self.best if self.gain > self._tolerance / 2 else ()
+        before = self.best if self.gain - self._tried.mean(()) > self._tolerance / 2 else ()
         added = {joined(before + extra): extra for extra in extras}
         ranked = yield from self._tried.ranked([before, *added], seeds)
         if seeds < self._seeds:
@@ -241,7 +245,7 @@ class Search:
 
     def _simplify(self, leaders: Sequence[Parts]) -> Stage[None]:
         """Take the shortest of the best lies. Make it simpler and milder while the gain stays."""
-        tried, leaders = self._tried, list(dict.fromkeys(leaders))
+        tried, leaders = self._tried, list(dict.fromkeys(map(joined, leaders)))
         spare = int(self._limit - tried.matches) // (3 * len(leaders) + 8 * len(self.best))
         seeds = min(max(spare, 2 * self._seeds), MOST_SEEDS // 4)
         best = (yield from tried.ranked(leaders, seeds))[0]
@@ -258,7 +262,7 @@ class Search:
         for simpler in (_without, _widened, self.space.milder, self._rounded, _without):
             for index in reversed(range(len(self.best))):
                 lies = simpler(self.best, index) if index < len(self.best) else []
-                lies = [lie for lie in lies if lie and lie != self.best]
+                lies = [joined(lie) for lie in lies if lie and lie != self.best]
                 yield from tried.play(lies, seeds)
                 self.best = next(filter(gains_as_much, lies), self.best)
 

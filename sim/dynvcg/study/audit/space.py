@@ -77,6 +77,10 @@ class Space:
                 lies.append(tuple(Part(liar, replace(rule, states=states)) for liar in team))
         return list(dict.fromkeys(lies))
 
+    def is_slow(self, lie: Parts) -> bool:
+        """Whether it has a delay in a long run, which costs as much as dozens of other lies."""
+        return self._setup.rounds > _LONG and any(rule.delay for _, rule in lie)
+
     def sweep(self, count: float, offset: float) -> list[Parts]:
         """About `count` lies, each with one amount in one cell. A cell's are evenly spaced.
 
@@ -158,8 +162,8 @@ class Space:
     def reductions(self) -> list[str]:
         """The ways in which the space is smaller than all tables of reports."""
         notes = []
-        if self._has_delays and self._setup.rounds > _LONG and len(self.states) > 1:
-            notes.append("one delay for all states")
+        if self._has_delays and self._setup.rounds > _LONG:
+            notes.append("only two delays, each alone and for all states")
         if len(self._auction.states) > MOST_STATES:
             notes.append(f"states in {MOST_STATES} groups, by how often they occur")
         for liar, seats in enumerate(self._case.liars):
@@ -247,10 +251,25 @@ def places(lie: Parts) -> Parts:
 
 
 def joined(parts: Iterable[Part]) -> Parts:
-    """These parts, except those that a later one in the same place overrides."""
+    """These parts, except those that a later one overrides wherever they apply."""
     lie = tuple(parts)
-    last = {place: index for index, place in enumerate(places(lie))}
-    return tuple(lie[index] for index in sorted(last.values()))
+    return tuple(
+        part
+        for index, part in enumerate(lie)
+        if not any(
+            liar == part.liar and _covers(rule, part.rule) for liar, rule in lie[index + 1 :]
+        )
+    )
+
+
+def _covers(later: Rule, rule: Rule) -> bool:
+    return (
+        later.states in (rule.states, ())
+        and (later.bundles, later.allocations) == (rule.bundles, rule.allocations)
+        and later.start <= rule.start < rule.stop <= later.stop
+        and later.sets_amount >= rule.sets_amount
+        and bool(later.delay) >= bool(rule.delay)
+    )
 
 
 def _groups(key: str, names: Any, most: int) -> list[dict[str, Any]]:
