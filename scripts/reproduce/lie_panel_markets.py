@@ -257,9 +257,9 @@ NEW_KINDS = {
     "a reward for withholding": withholding,
 }
 KINDS = TUNED_KINDS | NEW_KINDS
-# This division was made before the search was tuned. A market is a kind and a seed.
+# A market is a kind and a seed. After any tuning on a held-out market, choose new seeds.
 TUNING = [(kind, 0) for kind in TUNED_KINDS]
-HELD_OUT = [*product(TUNED_KINDS, [100]), *product(NEW_KINDS, [100, 101])]
+HELD_OUT = [*product(TUNED_KINDS, [200]), *product(NEW_KINDS, [200, 201])]
 
 
 def draw(kind, seed):
