@@ -32,7 +32,7 @@ SECTIONS = {  # the slowest first, so that the processes finish at about the sam
     "horizons": fast_vcg.horizons,
     "mechanisms": comparison.side_by_side,
     "frictions": frictions.frictions,
-    "shading": lies.shading,
+    "lies-by-horizon": lies.by_horizon,
     "theorem-1": theorems.theorem_1,
     "myopia": comparison.myopia,
     "sandbagging": theorems.sandbagging,

@@ -62,30 +62,36 @@ SECOND_BEST = {
         {"name": "liar", "values": {"lot": 0.55}},
     ],
 }
+OVERBIDS_AND_DELAYS = {  # the lie with the largest gain in `audits`, which is in market 7
+    "name": "lie",
+    "rules": [{"states": ["s1"], "bid": 1}, {"states": ["s0"], "delay": 3000}],
+}
 
 
 def gain(scenario, lie, keys, seeds):
-    """The gain of the last bidder, who is named `liar`."""
+    """The gain of the last bidder."""
+    key = f"bidders.{scenario['bidders'][-1]['name']}.strategy"
 
     def utility(strategy, seed):
-        played = run(scenario, keys | {"seed": seed, "bidders.liar.strategy": strategy})
-        return final(played, "utilities")[-1]
+        return final(run(scenario, keys | {"seed": seed, key: strategy}), "utilities")[-1]
 
     return interval([utility(lie, seed) - utility("truthful", seed) for seed in seeds])
 
 
-def shading(lab):
+def by_horizon(lab):
+    half, most = ({"name": "shade", "factor": factor} for factor in (0.5, 0.8))
     cases = {
-        "the second best, 0.55 against 0.6, by 0.5": (SECOND_BEST, 0.5, 20),
-        "the winner against six tied rivals, by 0.8": (TIED_RIVALS, 0.8, 60),
+        "the audits' best lie, on new seeds": (audit_market(7, 3, True), OVERBIDS_AND_DELAYS, 100),
+        "the second best, 0.55 against 0.6, shades by 0.5": (SECOND_BEST, half, 20),
+        "the winner against six tied rivals shades by 0.8": (TIED_RIVALS, most, 60),
     }
     horizons = [10**4, 10**5, 10**6]
     settings = [{"mechanism": "fast-vcg", "rounds": rounds} for rounds in horizons]
-    rows = []
-    for name, (scenario, factor, count) in cases.items():
-        lie = {"name": "shade", "factor": factor}
-        rows.append([name, *(gain(scenario, lie, keys, lab.seeds(count)) for keys in settings)])
-    lab.table("Shading by horizon", ["who shades", *map(power, horizons)], rows)
+    rows = [
+        [name, *(gain(scenario, lie, keys, lab.seeds(count)) for keys in settings)]
+        for name, (scenario, lie, count) in cases.items()
+    ]
+    lab.table("Lies by horizon", ["lie", *map(power, horizons)], rows)
 
 
 def known_lies(lab):
@@ -111,10 +117,14 @@ def known_lies(lab):
     lab.table("Lies that pay under the optimistic learner", ["lie", *mechanisms], rows)
 
 
+def audit_market(seed, bidders, receives):
+    shape = {"states": 2, "family": FAMILIES[seed % 3], "receives": receives}
+    return market(seed, "fast-vcg", 10**4, bidders, **shape)
+
+
 def audited(lab, seed, bidders, receives):
     """The summary of one audit: of the strongest bidder or, for an odd seed, the second."""
-    shape = {"states": 2, "family": FAMILIES[seed % 3], "receives": receives}
-    scenario = market(seed, "fast-vcg", 10**3 if lab.quick else 10**4, bidders, **shape)
+    scenario = audit_market(seed, bidders, receives) | ({"rounds": 10**3} if lab.quick else {})
     return dynvcg.audit(
         scenario,
         f"b{strongest(scenario)[seed % 2]}",
