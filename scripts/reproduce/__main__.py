@@ -37,12 +37,14 @@ SECTIONS = {  # the slowest first, so that the processes finish at about the sam
     "myopia": comparison.myopia,
     "sandbagging": theorems.sandbagging,
 }
+AUDITS = ("audits", "lie-panel", "false-alarms")  # slow, so they are a command of their own
 
 
 def main():
     parser = argparse.ArgumentParser("python scripts/reproduce", description=__doc__)
     parser.add_argument("--quick", action="store_true", help="few markets and short runs, for CI")
-    parser.add_argument("--only", nargs="+", choices=SECTIONS, default=SECTIONS, help="sections")
+    parser.add_argument("--only", nargs="+", choices=SECTIONS, help="sections")
+    parser.add_argument("--audits", action="store_true", help="the sections that audit")
     new = Path("runs", time.strftime("evidence-%Y%m%d-%H%M%S"))
     parser.add_argument("--out", type=Path, default=new, help="a new or empty folder")
     options = parser.parse_args()
@@ -52,9 +54,12 @@ def main():
         parser.error(f"can't use {options.out}: {error.strerror}")
     if any(options.out.iterdir()):
         parser.error(f"{options.out} is not empty")
+    chosen = [name for name in SECTIONS if options.quick or (name in AUDITS) == options.audits]
     lab = Lab(options.out, options.quick)
     with ProcessPoolExecutor(PROCESSES, get_context("spawn")) as pool:
-        for section in as_completed(pool.submit(SECTIONS[name], lab) for name in options.only):
+        for section in as_completed(
+            pool.submit(SECTIONS[name], lab) for name in options.only or chosen
+        ):
             section.result()
     print(f"The tables and figures are in {options.out}")
 

@@ -130,7 +130,7 @@ def audited(lab, seed, bidders, receives):
         f"b{strongest(scenario)[seed % 2]}",
         strategies=[{"name": "shade", "factor": 0.8}],
         rivals="truthful",
-        effort=0 if lab.quick else 0.05,
+        effort=0 if lab.quick else 0.1,
         overrides={"audit.replicates": 2, "audit.most_replicates": 2} if lab.quick else {},
         backend="local",
         progress=False,

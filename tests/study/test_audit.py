@@ -113,7 +113,7 @@ def test_a_promise_with_missing_matches_does_not_hold():
 
 def test_rivals_who_search_can_harm_a_bidder_whom_named_rivals_do_not():
     scenario = two_bidders(rounds=3000, mechanism={"name": "optimistic-vcg", "price": "poster"})
-    result = audit(scenario, "power", rivals=["truthful"], effort=0.02)
+    result = audit(scenario, "power", rivals=["truthful"], effort=0.04)
     worst, usual = result.summary["rationality"]
     assert (worst["rivals"], usual["rivals"]) == ("searching to harm her", "truthful")
     assert worst["ci"][1] < usual["ci"][0]
@@ -129,7 +129,7 @@ def test_a_coalition_gains_all_that_it_would_pay_and_breaks_no_promise(named_in_
     ]
     scenario = {"market": {"states": 1, "items": {"lot": 1}}, "bidders": bidders, "rounds": 20}
     asked = None if named_in_scenario else [["a", "b"]]
-    options = {"rivals": ["truthful"], "coalitions": asked, "effort": 0.02}
+    options = {"rivals": ["truthful"], "coalitions": asked, "effort": 0.04}
     result = audit({**scenario, "mechanism": "offline-vcg"}, "c", **options)
     best = result.summary["coalitions"][0]
     assert best["gain"] == pytest.approx(0.7)  # b claims to value that a wins, so a pays nothing
@@ -144,7 +144,7 @@ def test_a_coalition_of_one_is_refused():
 
 def test_the_search_finds_the_same_on_workers(ray_session):
     scenario = two_bidders(rounds=300, mechanism={"name": "pay-as-bid", "episode_scale": 0.001})
-    options = {"rivals": ["truthful"], "effort": 0.01}
+    options = {"rivals": ["truthful"], "effort": 0.02}
     on_ray = audit(scenario, "power", **options, backend="ray")
     assert "lie" in set(on_ray.deviations["family"])
     assert on_ray.summary == audit(scenario, "power", **options).summary
@@ -161,7 +161,7 @@ def test_a_long_search_uses_counts_except_for_delays(monkeypatch):
 
     monkeypatch.setattr(Plan, "setup", noting)
     scenario = two_bidders(rounds=100_000, mechanism={"episode_scale": 1})
-    audit(scenario, "power", rivals=["truthful"], effort=0.001, replicates=2)
+    audit(scenario, "power", rivals=["truthful"], effort=0.002, replicates=2)
     assert {(way, delays) for way, delays, lies in played if lies} == {
         ("counts", False),
         ("rounds", True),

@@ -107,7 +107,7 @@ def interrupt(study, batches, monkeypatch):
 
 def test_an_interrupted_audit_goes_on_past_a_damaged_journal(tmp_path, monkeypatch):
     def audit(out=None):
-        options = {"rivals": ["truthful"], "effort": 0.005, "backend": "local", "out": out}
+        options = {"rivals": ["truthful"], "effort": 0.01, "backend": "local", "out": out}
         return dynvcg.audit(two_bidders(rounds=600), "power", **options)
 
     interrupt(lambda: audit(tmp_path), 20, monkeypatch)

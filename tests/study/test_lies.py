@@ -173,7 +173,7 @@ def audited(request, tmp_path_factory):
     scenario = two_bidders({"name": ODD}, {"strategy": "overbid"}, mechanism=mechanism)
     scenario["market"]["receives"][1] = {ODD: "permit"}
     scenario |= {"sampling": request.param, "audit": {"most_replicates": 2}}
-    search = {"strategies": "sandbagger", "rivals": "truthful", "effort": 0.002, "replicates": 2}
+    search = {"strategies": "sandbagger", "rivals": "truthful", "effort": 0.004, "replicates": 2}
     out = tmp_path_factory.mktemp("audit")
     return dynvcg.audit(scenario, ODD, backend="local", out=out, **search)
 

@@ -29,7 +29,7 @@ def panel(monkeypatch):
     ],
 )
 def test_the_search_finds_the_best_lie_with_no_idle_rule(panel, kind, seed, rules):
-    found = panel.find(panel.draw(kind, seed), effort=0.06)
+    found = panel.find(panel.draw(kind, seed), effort=0.12)
     assert 0.9 <= found.share <= 1.01
     assert not found.holds
     assert len(found.strategies["me"]["rules"]) == rules
@@ -38,7 +38,7 @@ def test_the_search_finds_the_best_lie_with_no_idle_rule(panel, kind, seed, rule
 def test_no_lie_gains_once_the_planted_flaw_is_removed(panel):
     known = panel.draw("a narrow window of bids", 0)
     known.scenario["mechanism"]["amount"] = 0
-    found = panel.find(known, effort=0.1)
+    found = panel.find(known, effort=0.2)
     assert found.holds
     assert found.share <= 1e-9
 
@@ -63,7 +63,7 @@ def test_a_rule_is_dropped_only_if_a_later_one_overrides_all_of_it(later, overri
 def test_a_long_run_finds_a_delay_that_pays_in_few_matches_with_delays(panel):
     scenario = panel.draw("a reward for delay", 0).scenario
     scenario["rounds"] = scenario["mechanism"]["rounds"] = 2_100_000
-    audit = dynvcg.audit(scenario, "me", strategies="shade", effort=0.01, **panel.QUIET)
+    audit = dynvcg.audit(scenario, "me", strategies="shade", effort=0.02, **panel.QUIET)
     best = audit.summary["deviations"][0]
     assert best["spec"]["rules"] == [{"delay": 210_000}]
     assert best["gain"] == pytest.approx(0.03 * 0.8, rel=0.01)

@@ -5,6 +5,7 @@ as a bundle of its own. There are K arms.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -145,7 +146,8 @@ def _plausible_range(
     counts once, or she could narrow her rivals' priors with tiny bids on many arms.
     """
     sizes = _sizes(abs(sums), squares)
-    by_bidder = _sizes(*(np.bincount(owners, table.sum(axis=0)) for table in (abs(sums), squares)))
+    totals: list[Any] = [np.bincount(owners, table.sum(axis=0)) for table in (abs(sums), squares)]
+    by_bidder = _sizes(*totals)
     known = np.sort(by_bidder[by_bidder > 0])
     typical, largest = (known[(len(known) - 1) // 2], sizes.max()) if len(known) else (np.inf,) * 2
     reach = np.where(counts > 0, np.maximum(2 * sizes, TYPICAL_REACH * typical), 2 * largest)

@@ -14,8 +14,8 @@ from dynvcg.study.common.seats import chosen_seats
 TRUTHFUL = 0  # the first entrant
 HARMFUL = "searching to harm her"
 _MOST_LIARS = {"coalition": 4, "rationality": 2}  # groups; the last holds all the smaller bidders
-_WORK = 200_000  # of a search at an effort of 1, in episodes of a market with four bidders
-_LEAST_MATCHES, _MOST_MATCHES = 600, 8_000  # at an effort of 1
+_WORK = 100_000  # of a search at an effort of 1, in episodes of a market with four bidders
+_LEAST_MATCHES, _MOST_MATCHES = 300, 4_000  # at an effort of 1
 _ROUNDS_LIKE_AN_EPISODE = 20_000  # playing them singly costs as much
 
 

@@ -35,13 +35,17 @@ class _Forecast:
 
     def __init__(self, total: int, unit: str) -> None:
         self._total, self._unit = total, unit
-        self._began, self._said = time.monotonic(), False
+        self._said = False
+        self._first: tuple[float, int] | None = None  # the first match may have had to compile code
 
     def update(self, played: int) -> None:
-        seconds, left = time.monotonic() - self._began, self._total - played
-        if self._said or not played or seconds < self.MEASURED:
+        if self._said or not played:
             return
-        if (needed := seconds * left / played) >= self.LONG:
+        self._first = began, before = self._first or (time.monotonic(), played)
+        seconds, left = time.monotonic() - began, self._total - played
+        if seconds < self.MEASURED or played == before:
+            return
+        if (needed := seconds * left / (played - before)) >= self.LONG:
             self._said = True
             log.warning(
                 "At this speed, the remaining %s %s take about %s minutes. "
