@@ -42,3 +42,23 @@ def cli(*arguments, cwd=None, timeout=180):
     return subprocess.run(
         command(*arguments), cwd=cwd, capture_output=True, text=True, timeout=timeout
     )
+
+
+def sealed(mechanism, *bidders, units=1, **keys):
+    """One state and one item. A bidder is her value, or a table of her keys."""
+    entries = [own if isinstance(own, dict) else {"values": {"lot": own}} for own in bidders]
+    return {
+        "rounds": 300,
+        "noise": "none",
+        "value_range": [0, min(units, 3)],
+        "market": {"items": {"lot": units}},
+        "mechanism": mechanism,
+        "bidders": [{"name": f"b{seat}", **entry} for seat, entry in enumerate(entries)],
+        **keys,
+    }
+
+
+def assert_same_results(one, other):
+    assert one.summary == other.summary
+    for name, table in one.tables.items():
+        assert table.equals(other.tables[name]), name

@@ -73,8 +73,8 @@ class _Pending:
     calls: list[Any]
     small: bool
 
-    def ready(self) -> bool:
-        return not ray.wait(self.calls, num_returns=len(self.calls), timeout=0)[1]
+    def ready(self, wait: float = 0) -> bool:
+        return not ray.wait(self.calls, num_returns=len(self.calls), timeout=wait)[1]
 
     def get(self) -> Iterator[Any]:
         for host, answer in zip(self.link.hosts, self._answers(), strict=True):

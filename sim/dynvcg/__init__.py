@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from dynvcg.mechanisms.base import Phases as Phases
     from dynvcg.mechanisms.base import Promises as Promises
     from dynvcg.mechanisms.base import Terms as Terms
+    from dynvcg.mechanisms.sealed import Sale as Sale
+    from dynvcg.mechanisms.sealed import SealedBid as SealedBid
     from dynvcg.results.loading import load_result as load_result
     from dynvcg.results.publish import report as report
     from dynvcg.results.result import RunResult as RunResult
@@ -32,7 +34,9 @@ if TYPE_CHECKING:
     from dynvcg.strategies.base import Episode as Episode
     from dynvcg.strategies.base import Outcome as Outcome
     from dynvcg.strategies.base import Outcomes as Outcomes
+    from dynvcg.strategies.base import Result as Result
     from dynvcg.strategies.base import Strategy as Strategy
+    from dynvcg.strategies.learners import Learner as Learner
     from dynvcg.study.audit.study import audit as audit
     from dynvcg.study.sweep.study import sweep as sweep
     from dynvcg.study.tournament.study import tournament as tournament
@@ -41,13 +45,15 @@ _MODULES = {
     "api": ("check", "replay", "resume", "run", "solve"),
     "errors": ("DynvcgError", "InputError", "StrategyError"),
     "mechanisms.base": ("Evidence", "Mechanism", "Phases", "Promises", "Terms"),
+    "mechanisms.sealed": ("Sale", "SealedBid"),
     "results.publish": ("report",),
     "results.loading": ("load_result",),
     "results.result": ("RunResult",),
     "fitting.fit": ("fit",),
     "scenario.loading": ("load",),
     "scenario.scenario": ("Scenario",),
-    "strategies.base": ("Bid", "Episode", "Outcome", "Outcomes", "Strategy"),
+    "strategies.base": ("Bid", "Episode", "Outcome", "Outcomes", "Result", "Strategy"),
+    "strategies.learners": ("Learner",),
     "study.audit.study": ("audit",),
     "study.sweep.study": ("sweep",),
     "study.tournament.study": ("tournament",),

@@ -131,12 +131,12 @@ def check(strategy: object, scenario: Source = "carbon", *, overrides: Overrides
     """
     from dynvcg.checking.mechanism import check_mechanism
     from dynvcg.checking.strategy import check_strategy
-    from dynvcg.mechanisms.base import Mechanism
+    from dynvcg.mechanisms.base import BaseMechanism
     from dynvcg.plugins.base import Choice
 
     loaded, choice = load(scenario, overrides), Choice.of(strategy)
     loaded = replace(loaded, loader=replace(loaded.loader, folder=Path()))
-    is_mechanism = loaded.loader.is_a(choice, Mechanism)
+    is_mechanism = loaded.loader.is_a(choice, BaseMechanism)
     return (check_mechanism if is_mechanism else check_strategy)(choice, loaded)
 
 

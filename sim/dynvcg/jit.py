@@ -12,6 +12,9 @@ from numba.core.dispatcher import Dispatcher
 from numba.core.runtime import rtsys
 
 F = TypeVar("F", bound=Callable[..., Any])
+# Without numba's runtime, a function can't make arrays, but it is passed many at no cost.
+INLINED = {"error_model": "numpy", "_nrt": False, "forceinline": True}
+INLINED |= {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}  # slow to compile for tuples
 
 
 class _Cache(FunctionCache):  # type: ignore[misc]
@@ -37,17 +40,31 @@ class _Cache(FunctionCache):  # type: ignore[misc]
 
 def _imported_code(function: Any) -> tuple[int, ...]:
     """Checksums of the other files whose compiled functions this function's file can reach."""
-    checksums: set[int] = set()
-    for item in function.__globals__.values():
-        if isinstance(item, Dispatcher) and item.py_func.__module__ != function.__module__:
-            checksums.add(zlib.crc32(Path(item.py_func.__code__.co_filename).read_bytes()))
-            checksums.update(_imported_code(item.py_func))
-    return tuple(sorted(checksums))
+    files: set[str] = set()
+    waiting = [function]
+    while waiting:
+        for item in waiting.pop().__globals__.values():
+            if isinstance(item, Dispatcher) and item.py_func.__code__.co_filename not in files:
+                files.add(item.py_func.__code__.co_filename)
+                waiting.append(item.py_func)
+    return tuple(sorted(zlib.crc32(Path(file).read_bytes()) for file in files))
 
 
-def compiled(function: F) -> F:
+def compiled(function: F, **options: Any) -> F:
     """Compile on first use, and keep the machine code for later processes."""
-    dispatcher = numba.njit(error_model="numpy")(function)
+    dispatcher = numba.njit(**{"error_model": "numpy", "no_cfunc_wrapper": True, **options})(
+        function
+    )
     with suppress(RuntimeError):  # numba found no writable folder, so each process compiles
         dispatcher._cache = _Cache(function)
     return cast(F, dispatcher)
+
+
+def inlined(function: F) -> F:
+    """A step of one round, which only compiled code may call. It can't make arrays."""
+    return cast(F, numba.njit(**INLINED)(function))
+
+
+def compiled_loop(function: F) -> F:
+    """As `compiled`, for a generator that takes many arrays and makes none. Keep them alive."""
+    return compiled(function, _nrt=False)

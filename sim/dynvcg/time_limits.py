@@ -79,10 +79,10 @@ class TimeLimit:
 
 
 @contextmanager
-def limited_call(seconds: float) -> Iterator[None]:
+def limited_call(seconds: float, progress: Callable[[], object] = lambda: None) -> Iterator[None]:
     """Raise SlowCallError if the block takes longer than this."""
     try:
-        with TimeLimit(seconds).enforced():
+        with TimeLimit(seconds).enforced(progress):
             yield
     except OutOfTime as error:
         raise SlowCallError(str(error)) from None

@@ -10,6 +10,7 @@ from dynvcg.engine.wiring import Roles
 from dynvcg.protocol.links import DirectLink
 from dynvcg.protocol.messages import BLOCK
 from dynvcg.roles.clocks import Clock
+from dynvcg.roles.market import Market
 from dynvcg.roles.records import StepResult, Trace
 from dynvcg.roles.stepping import Stepper
 
@@ -36,6 +37,24 @@ class Backend(Protocol):
     def close(self) -> None: ...
 
 
+class LocalClock(Clock):
+    """It can play sealed-bid rounds without messages, apart from those that are traced."""
+
+    def __init__(self, market: Market, bidders: list[Any], options: Options) -> None:
+        window = BLOCK if len(bidders) > 250 else 4 * BLOCK  # each may need her own column
+        links = DirectLink(market), [DirectLink(bidder) for bidder in bidders]
+        super().__init__(*links, window=options.window or window, unit=options.window or BLOCK)
+        self._roles, self._trace = (market, bidders), options.trace
+        self._direct: Any = None
+
+    def direct_sales(self, book: Any, start: int) -> Any:
+        if self._direct is None:
+            from dynvcg.roles.sealed.direct import DirectSales  # other runs need not load it
+
+            self._direct = DirectSales(book, *self._roles)
+        return None if start in self._trace else self._direct
+
+
 class LocalBackend:
     """Every role in this process, with direct calls between them."""
 
@@ -44,10 +63,7 @@ class LocalBackend:
         self.bidders = bidders = [make() for make in roles.bidders.values()]
         for bidder in bidders:
             bidder.post = lambda seat, note: bidders[seat].receive(note)
-        links = DirectLink(self.market), [DirectLink(bidder) for bidder in bidders]
-        window = BLOCK if len(bidders) > 250 else 4 * BLOCK  # each may need her own column
-        clock = Clock(*links, window=options.window or window, unit=options.window or BLOCK)
-        self.advance = Stepper(self.seller, clock).advance
+        self.advance = Stepper(self.seller, LocalClock(self.market, bidders, options)).advance
 
     @staticmethod
     def session(options: Options) -> AbstractContextManager[Any]:

@@ -16,7 +16,7 @@ from dynvcg.engine.prepare import prepare
 from dynvcg.engine.progress import progress_bar
 from dynvcg.engine.recovery import RecoveringRun
 from dynvcg.engine.run import Checkpoint
-from dynvcg.engine.setup import Setup, sampling_entry
+from dynvcg.engine.setup import Sealed, Setup, sampling_entry
 from dynvcg.errors import InputError
 from dynvcg.mechanisms.stake import stake
 from dynvcg.plugins.sources import Sources
@@ -26,7 +26,7 @@ from dynvcg.results.result import RunResult
 from dynvcg.results.scorecard import Scorecard
 from dynvcg.results.tables import run_tables
 from dynvcg.roles.records import StepResult
-from dynvcg.scenario.dumping import dumps
+from dynvcg.scenario.dumping import dumps, dumps_as_written
 from dynvcg.scenario.scenario import Scenario
 
 log = logging.getLogger("dynvcg")
@@ -82,7 +82,12 @@ def new_job(scenario: Scenario, options: Options) -> Job:
         has_allies = len(coalitions.get(player.coalition or "", ())) > 1
         if not has_allies and (player.coalition or player.needs_allies):
             log.warning("Bidder %r has no allies: give several the same `coalition`.", name)
-    return Job(scenario.name, dumps(scenario), setup, options)
+        if player.observes and not (setup.sealed or player.strategy.built_in):
+            log.warning("Bidder %r has `observe`, which only sealed-bid auctions call.", name)
+    text = (
+        dumps_as_written(scenario) if setup.sealed else dumps(scenario)
+    )  # tables don't name units
+    return Job(scenario.name, text, setup, options)
 
 
 @contextmanager
@@ -149,6 +154,17 @@ def _summary(name: str, setup: Setup, scorecard: Scorecard) -> dict[str, Any]:
         "strategies": {bidder: player.strategy.label for bidder, player in players.items()},
         "truthful": [bidder for bidder, player in players.items() if player.truthful],
         "declared": {"offline": setup.offline, **asdict(setup.promises)},
+        **({"sealed": _sealed_summary(setup.sealed)} if setup.sealed else {}),
         "stake": stake(setup.model, setup.benchmark.welfare),
         **scorecard.summary(),
+    }
+
+
+def _sealed_summary(sealed: Sealed) -> dict[str, Any]:
+    return {
+        "units": sealed.terms.units,
+        "reserve": sealed.terms.reserve.tolist(),
+        "feedback": "bid-to-win" if sealed.terms.tells_bid_to_win else "own",
+        "value_known": "before" if sealed.knows_draw else "after",
+        "sales_move_market": sealed.lots.sales_move,
     }

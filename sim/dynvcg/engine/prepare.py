@@ -2,21 +2,23 @@
 
 from dataclasses import replace
 
+from dynvcg.engine.sealed import sealed_setup
 from dynvcg.engine.setup import Demands, Player, Setup
 from dynvcg.engine.unlisted import check_listed
 from dynvcg.engine.wiring import seller_view
 from dynvcg.errors import InputError
-from dynvcg.mechanisms.base import Mechanism
+from dynvcg.mechanisms.base import BaseMechanism
 from dynvcg.mechanisms.calendar import PlannedEpisode
 from dynvcg.mechanisms.harness import MechanismHarness
 from dynvcg.mechanisms.offline import solve
+from dynvcg.mechanisms.sealed import SaleTerms
 from dynvcg.plugins.base import Choice
 from dynvcg.plugins.catalogue import Loader
 from dynvcg.plugins.plugin import Plugin, blame
 from dynvcg.roles.inbox import waiting_rows
 from dynvcg.scenario.checks import check_learnable, check_runnable
 from dynvcg.scenario.scenario import Scenario
-from dynvcg.strategies.base import Strategy, can_report, clashes, has_bids, is_stationary
+from dynvcg.strategies.base import Strategy, can_report, clashes, has_bids, is_stationary, observes
 from dynvcg.strategies.builtin import Truthful
 from dynvcg.threads import one_blas_thread
 
@@ -32,13 +34,16 @@ def prepare(scenario: Scenario) -> Setup:
     model, loader, rounds = scenario.model, scenario.loader, scenario.rounds
     check_runnable(scenario)
     with blame(f"{scenario.source}: mechanism"):
-        mechanism = loader.load(scenario.mechanism, Mechanism)  # type: ignore[type-abstract]
+        mechanism = loader.load(scenario.mechanism, BaseMechanism)  # type: ignore[type-abstract]
         declared = mechanism.build()
     if declared.needs_listed_market:
         check_listed(scenario)
     if declared.needs_every_transition and not declared.offline:
         check_learnable(scenario)
-    players = _players(scenario, Demands(declared.offline, scenario.sampling == "counts"))
+    with blame(scenario.source):
+        sealed = sealed_setup(scenario, declared)
+    counts, terms = scenario.sampling == "counts", sealed.terms if sealed else None
+    players = _players(scenario, Demands(declared.offline, counts, terms))
     with blame(f"{scenario.source}: mechanism"):
         trial = MechanismHarness(
             mechanism, seller_view(model, scenario.seed), rounds, loader.timeout
@@ -49,12 +54,14 @@ def prepare(scenario: Scenario) -> Setup:
         promises = trial.promises()
     with blame(scenario.source), one_blas_thread():
         benchmark = solve(model)
+    learns = not (declared.offline or sealed)
     return Setup(
         model=model,
         benchmark=benchmark,
         players=players,
         mechanism=mechanism,
         offline=declared.offline,
+        sealed=sealed,
         promises=promises,
         rounds=rounds,
         seed=scenario.seed,
@@ -63,7 +70,7 @@ def prepare(scenario: Scenario) -> Setup:
         deadline=scenario.deadline,
         missing_is_zero=scenario.missing == "zero",
         timeout=loader.timeout,
-        too_short=None if declared.offline else _too_short(trial.calendar.episode(1), rounds),
+        too_short=_too_short(trial.calendar.episode(1), rounds) if learns else None,
     )
 
 
@@ -83,7 +90,24 @@ def load_strategy(loader: Loader, choice: Choice, demands: Demands, place: str) 
             raise InputError(f"{choice.name} defines neither `bid` nor `bid_many`")
         if demands.stationary and not is_stationary(strategy):
             raise InputError(NOT_STATIONARY.format(choice.name))
+        _check_order(strategy, choice.name, demands.sale_terms)
     return plugin
+
+
+def _check_order(strategy: Strategy, name: str, terms: SaleTerms | None) -> None:
+    if terms and strategy.needs_learning_seller:
+        raise InputError(
+            f"{name} steers what the seller learns from past bids, and a sealed-bid auction "
+            "learns nothing. Choose another strategy, such as q-learner"
+        )
+    if strategy.needs_bid_to_win and not (terms and terms.tells_bid_to_win and terms.known_price):
+        way = 'first-price, second-price or uniform-price, with feedback = "bid-to-win"'
+        if terms and terms.known_price:
+            way = "--set mechanism.feedback=bid-to-win"
+        raise InputError(
+            f"{name} must know what each of her other bids would have earned. Use {way}, "
+            "or choose exp3, which doesn't need that"
+        )
 
 
 def _players(scenario: Scenario, demands: Demands) -> tuple[Player, ...]:
@@ -101,7 +125,9 @@ def _players(scenario: Scenario, demands: Demands) -> tuple[Player, ...]:
             place = f"{scenario.source}: bidders.{name}.strategy"
             plugin = load_strategy(scenario.loader, choice, demands, place)
             built = plugin.build()
-            loaded[key] = Player(plugin, type(built) is Truthful, built.needs_allies)
+            loaded[key] = Player(
+                plugin, type(built) is Truthful, built.needs_allies, observes(built)
+            )
         players.append(
             replace(loaded[key], noise=seat.noise, network=seat.network, coalition=seat.coalition)
         )

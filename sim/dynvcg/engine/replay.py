@@ -29,11 +29,13 @@ class Logged(Strategy):
     arrivals: Ints
 
     def bid_many(self, outcomes: Outcomes) -> Bid:
-        first = outcomes.round[0]
-        rows = slice(*np.searchsorted(self.rounds, [first, first + len(outcomes)]))
+        asked = outcomes.round
+        rows = slice(*np.searchsorted(self.rounds, [asked[0], asked[-1] + 1]))
+        logged = self.rounds[rows]
+        # Under sealed bids, a round has an entry for each unit.
+        at = asked.searchsorted(logged) + np.arange(len(logged)) - logged.searchsorted(logged)
         amounts, delays = np.full(len(outcomes), np.nan), np.zeros(len(outcomes), np.int64)
-        amounts[self.rounds[rows] - first] = self.bids[rows]
-        delays[self.rounds[rows] - first] = self.arrivals[rows] - self.rounds[rows]
+        amounts[at], delays[at] = self.bids[rows], self.arrivals[rows] - logged
         return Bid(amounts, delays, withhold=np.isnan(amounts))
 
 
@@ -46,7 +48,7 @@ def replay_job(folder: Path, options: Options) -> Job:
     with reading(folder / ARRIVALS):
         parts = sorted((folder / ARRIVALS).glob("[0-9]*.parquet"))
         log = pd.concat(map(read_table, parts))[["bidder", "round", "bid", "arrival"]]
-    log = log.sort_values("round")
+    log = log.sort_values("round", kind="stable")
     players, (summary, _) = [], cast(RunResult, original).in_current_format()
     for name, player in zip(scenario.model.auction.bidders, job.setup.players, strict=True):
         own = log[log["bidder"] == name]

@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from dynvcg.mechanisms.base import Mechanism, Promises
+from dynvcg.mechanisms.base import BaseMechanism, Promises
 from dynvcg.mechanisms.offline import Solution
+from dynvcg.mechanisms.sealed import SaleTerms
+from dynvcg.model.lots import Lots
 from dynvcg.model.market import Model, Noise
 from dynvcg.plugins.plugin import Plugin
 from dynvcg.plugins.sources import Sources
@@ -18,6 +20,16 @@ class Demands:
 
     report: bool = False
     stationary: bool = False
+    sale_terms: SaleTerms | None = None  # if bids are sealed
+
+
+@dataclass(frozen=True, eq=False)
+class Sealed:
+    """What a sealed-bid auction adds to a setup."""
+
+    lots: Lots
+    terms: SaleTerms
+    knows_draw: bool  # whether bidders see their drawn values before they bid
 
 
 @dataclass(frozen=True)
@@ -25,6 +37,7 @@ class Player:
     strategy: Plugin[Strategy]
     truthful: bool  # whether that is the built-in strategy `truthful`
     needs_allies: bool  # as the strategy declares
+    observes: bool = False
     noise: Noise = "bernoulli"
     network: Network = field(default_factory=Network)
     coalition: str | None = None
@@ -37,8 +50,9 @@ class Setup:
     model: Model
     benchmark: Solution  # offline VCG on that model
     players: tuple[Player, ...]
-    mechanism: Plugin[Mechanism]
+    mechanism: Plugin[BaseMechanism]
     offline: bool  # whether the mechanism needs the true kernel and the bidders' tables
+    sealed: Sealed | None  # None in the poster's order of a round
     promises: Promises
     rounds: int
     seed: int
@@ -51,7 +65,8 @@ class Setup:
 
     @property
     def demands(self) -> Demands:
-        return Demands(report=self.offline, stationary=self.sampling == "counts")
+        terms = self.sealed.terms if self.sealed else None
+        return Demands(self.offline, self.sampling == "counts", terms)
 
     def coalitions(self) -> dict[str, list[int]]:
         """The seats in each coalition."""

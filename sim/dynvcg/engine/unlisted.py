@@ -5,7 +5,7 @@ from inspect import signature
 from typing import Any
 
 from dynvcg.errors import InputError
-from dynvcg.mechanisms.base import Mechanism
+from dynvcg.mechanisms.base import BaseMechanism
 from dynvcg.mechanisms.builtin import FastPosteriorVcg
 from dynvcg.model.allocations import count_allocations
 from dynvcg.model.items import ItemModel, Items
@@ -35,7 +35,7 @@ def _allocations(items: Items) -> str:
 def _what_to_choose(scenario: Scenario) -> str:
     """Some settings turn a mechanism that could run here into its `alternative`, which can't."""
     choice, steps = scenario.mechanism, []
-    known = built_ins(Mechanism)  # type: ignore[type-abstract]
+    known = built_ins(BaseMechanism)  # type: ignore[type-abstract]
     advised = known.get(choice.key) if isinstance(choice.target, str) else None
     if advised and advised.alternative and not advised.needs_listed_market:
         name, other = advised.name, advised.alternative.name
@@ -59,7 +59,7 @@ def _what_to_choose(scenario: Scenario) -> str:
     return f"{cause}. To run it, {'. Also '.join(steps)}"
 
 
-def _foreign_settings(mechanism: type[Mechanism], settings: Mapping[str, Any]) -> str:
+def _foreign_settings(mechanism: type[BaseMechanism], settings: Mapping[str, Any]) -> str:
     """Those of the settings that this mechanism doesn't have."""
     own = signature(mechanism).parameters
     return ", ".join(f"`{key}`" for key in settings if key not in own)

@@ -82,11 +82,11 @@ class Promises:
     faster: str | None = None  # the name of a mechanism that learns the same in fewer rounds
 
 
-class Mechanism(Pluggable, ABC):
-    """Sets the terms of each episode. Its constructor's parameters are its scenario keys."""
+class BaseMechanism(Pluggable, ABC):
+    """What `Mechanism` and `SealedBid` share. The constructor's parameters are scenario keys."""
 
     kind = "mechanism"
-    homes = ("dynvcg.mechanisms.builtin",)
+    homes = ("dynvcg.mechanisms.builtin", "dynvcg.mechanisms.sealed")
     # What it needs. A market that can't provide it is refused before the run.
     offline: ClassVar[bool] = False  # a Disclosure: the true kernel and the bidders' tables
     needs_every_transition: ClassVar[bool] = True  # α > 0, unless it is offline
@@ -97,7 +97,6 @@ class Mechanism(Pluggable, ABC):
         """By default, nothing is promised."""
         return Promises()
 
-    @abstractmethod
     def prepare(self, view: SellerView) -> None:
         """Called first. Raises InputError if the settings can't work in this market."""
 
@@ -113,6 +112,10 @@ class Mechanism(Pluggable, ABC):
 
         The seller asks before the first round, so the answer can't depend on any evidence.
         """
+
+
+class Mechanism(BaseMechanism):
+    """Sets the terms of each episode: a policy, and prices. Bidders report after the allocation."""
 
     @abstractmethod
     def first_terms(self, disclosure: Disclosure | None) -> Terms:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dynvcg.errors import InputError
-from dynvcg.mechanisms.base import Mechanism
+from dynvcg.mechanisms.base import BaseMechanism
 from dynvcg.model.market import Ints
 
 NEVER = 1 << 61  # a round that no run reaches
@@ -33,7 +33,7 @@ class Calendar:
     stops: Ints
 
     @classmethod
-    def of(cls, mechanism: Mechanism, horizon: int, bidders: int) -> "Calendar":
+    def of(cls, mechanism: BaseMechanism, horizon: int, bidders: int) -> "Calendar":
         most = min(MAX_EPISODES, MAX_ROWS // bidders)
         edges: list[tuple[int, int]] = []
         start = stop = 0

@@ -1,13 +1,16 @@
 """Call a mechanism, check the terms that it returns, and name it when it fails."""
 
+import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from typing import TypeVar
+from numbers import Real
+from typing import Any, TypeVar
 
 from dynvcg.errors import InputError
-from dynvcg.mechanisms.base import Disclosure, Evidence, Mechanism, Promises, SellerView, Terms
+from dynvcg.mechanisms.base import BaseMechanism, Disclosure, Evidence, Promises, SellerView, Terms
 from dynvcg.mechanisms.calendar import Calendar
+from dynvcg.mechanisms.sealed import Sale
 from dynvcg.mechanisms.terms_check import TermsCheck
 from dynvcg.plugins.plugin import Plugin, blame
 from dynvcg.time_limits import limited_call
@@ -19,14 +22,15 @@ class MechanismHarness:
     """One prepared instance of a mechanism, and its calendar."""
 
     def __init__(
-        self, plugin: Plugin[Mechanism], view: SellerView, horizon: int, timeout: float
+        self, plugin: Plugin[BaseMechanism], view: SellerView, horizon: int, timeout: float
     ) -> None:
         self.label, self.scope = plugin.label, plugin.scope()
         self.seconds = 0.0  # spent on setting terms
         self._built_in, self._timeout = plugin.built_in, timeout
         self._checked = TermsCheck(view)
+        self._priced = 0  # the round of the latest sale
         with self.guard():
-            self.mechanism = plugin.create()
+            self.mechanism: Any = plugin.create()
             self.mechanism.prepare(view)
             self.calendar = Calendar.of(self.mechanism, horizon, len(view.auction.bidders))
 
@@ -50,6 +54,23 @@ class MechanismHarness:
     def update(self, evidence: Evidence) -> Terms:
         return self._plan(self.mechanism.update, evidence, evidence.rounds)
 
+    def pricing(self) -> AbstractContextManager[None]:
+        """Calls to `prices` belong inside this."""
+        return nullcontext() if self._built_in else self._users_code(lambda: self._priced)
+
+    def prices(self, sale: Sale) -> list[float]:
+        """Of each unit that a sealed-bid rule sells."""
+        self._priced, rule = sale.round, self.mechanism.price
+        try:
+            prices: list[float] = [rule(rank, sale) for rank in range(sale.sold)]
+            for price in prices:
+                if not ((type(price) is float or isinstance(price, Real)) and math.isfinite(price)):
+                    raise InputError(f"`price` must return a finite number, not {price!r:.60}")
+        except (Exception, SystemExit):
+            with blame(f"In round {sale.round:,}, the mechanism {self.label}"):
+                raise
+        return prices
+
     def _plan(self, method: Callable[[T], Terms], given: T, at: int) -> Terms:
         began = time.perf_counter()
         with blame(f"In round {at:,}, the mechanism {self.label}"), self.guard():
@@ -58,6 +79,6 @@ class MechanismHarness:
         return terms
 
     @contextmanager
-    def _users_code(self) -> Iterator[None]:
-        with self.scope.entered(), limited_call(self._timeout):
+    def _users_code(self, progress: Callable[[], object] = lambda: None) -> Iterator[None]:
+        with self.scope.entered(), limited_call(self._timeout, progress):
             yield

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import uint64
 
-from dynvcg.jit import compiled
+from dynvcg.jit import compiled, inlined
 from dynvcg.model.market import Floats, Ints, Noise, RelativeNoise
 
 
@@ -118,6 +118,16 @@ def _walk(
     return int(np.int64(s))
 
 
+@inlined
+def next_state(cumulative: Floats, key: int, t: int, state: int, row: int) -> int:
+    """Draw from one row of a kernel [S, R, S] whose probabilities have been summed."""
+    draw, low, high = uniform(key, t), 0, len(cumulative) - 1
+    while low < high:
+        middle = (low + high) >> 1
+        low, high = (middle + 1, high) if cumulative[state, row, middle] <= draw else (low, middle)
+    return low
+
+
 class Values:
     """A bidder's value distribution at each pair. A value lies between 0 and an end of the range.
 
@@ -143,6 +153,12 @@ class Values:
         _draw_values(self._key, start, pairs, *self.tables, values)
         return values
 
+    def draw_at(self, rounds: Ints, pairs: Ints) -> Floats:
+        """As `draw`, for any rounds."""
+        values = np.empty(len(pairs))
+        _draw_values_at(self._key, rounds, pairs, *self.tables, values)
+        return values
+
     def at(self, pairs: Ints, draws: Floats) -> Floats:
         """The values for these draws from [0, 1]. It overwrites the draws."""
         _to_values(pairs, *self.tables, draws)
@@ -158,10 +174,20 @@ def _draw_values(
 
 
 @compiled
+def _draw_values_at(
+    key: int, rounds: Ints, pairs: Ints, two_point: bool, base: Floats, size: Floats, out: Floats
+) -> None:
+    for j in range(len(out)):
+        out[j] = uniform(key, rounds[j])
+    _to_values(pairs, two_point, base, size, out)
+
+
+@compiled
 def _to_values(pairs: Ints, two_point: bool, base: Floats, size: Floats, out: Floats) -> None:
-    if two_point:
-        for j in range(len(out)):
-            out[j] = size[pairs[j]] * (out[j] < base[pairs[j]]) + 0.0  # never -0.0
-    else:
-        for j in range(len(out)):
-            out[j] = base[pairs[j]] + size[pairs[j]] * out[j]
+    for j in range(len(out)):
+        out[j] = value_of(two_point, base[pairs[j]], size[pairs[j]], out[j])
+
+
+@inlined
+def value_of(two_point: bool, base: float, size: float, draw: float) -> float:
+    return size * (draw < base) + 0.0 if two_point else base + size * draw  # never -0.0

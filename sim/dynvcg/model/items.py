@@ -159,6 +159,14 @@ class ItemModel(Model):
         return np.append(kept, np.einsum("isb,isb->i", self.rewards, visits))
 
 
+@dataclass(frozen=True, eq=False)
+class ListedItems(Model):
+    """A listed market that was described by its items."""
+
+    items: Items
+    units: Ints  # [n, A]: how many each bidder gets
+
+
 def model_of(auction: Auction, kernel: Floats, seller_rewards: Floats, rewards: Floats) -> Model:
     """A model of the kind that the auction needs."""
     if isinstance(auction, ItemAuction):

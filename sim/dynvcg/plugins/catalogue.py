@@ -106,7 +106,8 @@ class Loader:
             with scope.entered(), TimeLimit(self.timeout).enforced():
                 cls = load_class(code)
                 if not (isinstance(cls, type) and issubclass(cls, base)):
-                    raise InputError(f"{choice.name} is not a subclass of {base.__name__}")
+                    kind = base.__name__.removeprefix("Base")
+                    raise InputError(f"{choice.name} is not a subclass of {kind}")
                 yield code, cls
         except InputError:
             raise

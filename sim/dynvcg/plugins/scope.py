@@ -7,9 +7,10 @@ and two folders may each have a `helper.py`.
 import importlib
 import sys
 import threading
-from collections.abc import Iterable, Iterator
-from contextlib import chdir, contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, chdir, contextmanager
 from types import ModuleType
+from typing import Any
 
 from dynvcg.plugins.sources import Sources
 
@@ -38,16 +39,40 @@ class Scope:
             yield
             return
         with USER_CODE, chdir("."):
-            others = self._swap(self._modules)
-            sys.path[:0] = self._folders
+            others = self._open()
             before, sys.dont_write_bytecode = sys.dont_write_bytecode, True  # it misses quick edits
             try:
                 yield
             finally:
                 sys.dont_write_bytecode = before
-                for folder in self._folders:
-                    sys.path.remove(folder)
-                self._modules = self._swap(others)
+                self._close(others)
+
+    def shared(self) -> AbstractContextManager[None]:
+        """Enter this for several scopes whose `switching` functions are called in turn."""
+        return self.entered() if len(self._names) < 2 else Scope(()).entered()
+
+    def switching(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        """The function, with this scope's own modules in each call. One module imports no other."""
+        if len(self._names) < 2:
+            return function
+
+        def call(*args: Any) -> Any:
+            others = self._open()
+            try:
+                return function(*args)
+            finally:
+                self._close(others)
+
+        return call
+
+    def _open(self) -> dict[str, ModuleType]:
+        sys.path[:0] = self._folders
+        return self._swap(self._modules)
+
+    def _close(self, others: dict[str, ModuleType]) -> None:
+        for folder in self._folders:
+            sys.path.remove(folder)
+        self._modules = self._swap(others)
 
     def _swap(self, modules: dict[str, ModuleType]) -> dict[str, ModuleType]:
         taken = {name: sys.modules.pop(name) for name in self._names if name in sys.modules}

@@ -12,8 +12,8 @@ class Role(Protocol):
 
 
 class Reply(Protocol):
-    def ready(self) -> bool:
-        """Whether `get` would return at once."""
+    def ready(self, wait: float = 0) -> bool:
+        """Whether `get` would return at once, after waiting up to this many seconds."""
 
     def get(self) -> Iterable[Any]:
         """One answer for each message sent. Ask once, in the order of sending."""
@@ -48,7 +48,7 @@ class _Call:
     role: Role
     message: Message
 
-    def ready(self) -> bool:
+    def ready(self, wait: float = 0) -> bool:
         return True
 
     def get(self) -> Sequence[Any]:

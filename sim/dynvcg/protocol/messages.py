@@ -36,6 +36,8 @@ class Path(Message):
 class Open(Message):
     """Seller to bidder, and back: the auction begins, so allies send their first notes."""
 
+    observes: bool = False  # in her answer: whether she needs each sale's result at once
+
 
 @dataclass
 class ReportRequest(Message):
@@ -134,6 +136,68 @@ class BidTotals(Message):
 
     totals: Floats  # [3, S, A]: how many arrive, their sum, and the sum of their squares
     clipped: int  # how many of them were outside the range
+
+
+@dataclass
+class Move(Message):
+    """Seller to market, under sealed bids: play `count` rounds by this row of the kernel."""
+
+    start: int
+    count: int
+    row: int
+
+
+@dataclass
+class States(Message):
+    """Market to seller: the state of each of those rounds, and of the next."""
+
+    states: Ints
+
+
+@dataclass
+class Sales(Message):
+    """Seller to bidder: her results in the rounds from `start`."""
+
+    start: int
+    states: Ints  # as in `States`
+    won: Ints  # column
+    paid: Floats  # column
+    rival_bids: Floats  # [rounds, U + 1], or with no rows if they are not told
+
+
+@dataclass
+class Offer(Message):
+    """Seller to bidder: bid in the rounds from `start`. Her last results travel with it."""
+
+    episode: int
+    end: int  # the round that ends the episode
+    start: int
+    states: Ints  # column
+    lockstep: bool
+    results: Sales | None
+
+
+@dataclass
+class SealedBids(Message):
+    """Bidder to seller: those that reach her in time."""
+
+    amounts: Floats  # [rounds, units]; NaN is no bid
+
+
+@dataclass
+class Closing(Message):
+    """Seller to bidder: an episode of sealed bids has ended."""
+
+    episode: int
+    stop: int
+    receipt: Receipt
+
+
+@dataclass
+class Closed(Message):
+    """Bidder to seller, for the run's score only: the values that she drew and won, or NaN."""
+
+    drawn: float
 
 
 @dataclass

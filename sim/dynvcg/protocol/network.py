@@ -17,6 +17,10 @@ class Network:
     def has_delays(self) -> bool:
         return bool(self.delay or self.jitter or self.tail)
 
+    @property
+    def is_perfect(self) -> bool:
+        return not (self.has_delays or self.loss or self.outages)
+
     def loss_at(self, round: int) -> float:
         """The chance that this round's bid never arrives."""
         return 1.0 if any(start <= round < stop for start, stop in self.outages) else self.loss

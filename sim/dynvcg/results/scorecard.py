@@ -1,6 +1,7 @@
 """Score a run against offline VCG on the true model.
 
 Values are visit counts times true means: the expectation given the path, free of value noise.
+Only where bidders see their draws before they bid do the draws count.
 """
 
 from array import array
@@ -27,6 +28,7 @@ class Scorecard:
         self.visits: Ints = np.zeros((), np.int64)  # takes the shape of the episodes' visits
         self.lengths, self.mixing = array("q"), array("q")
         self.notes: dict[str, array[float]] = {}  # NaN in the episodes that lack a note
+        self.figures: dict[str, array[float]] = {}  # by episode and bidder
         self._values, self._prices, self._payments = array("d"), array("d"), array("d")
         self._delivery_counts = array("q")
 
@@ -57,7 +59,12 @@ class Scorecard:
             self.visits = self.visits + episode.visits
             self.lengths.append(episode.rounds)
             self.mixing.append(episode.mixing)
-            self._values.frombytes(model.earnings(episode.visits).tobytes())
+            values = model.earnings(episode.visits)
+            if episode.drawn is not None:
+                values[1:] = np.where(np.isnan(episode.drawn), values[1:], episode.drawn)
+            self._values.frombytes(values.tobytes())
+            for name, column in episode.figures.items():
+                self.figures.setdefault(name, array("d")).frombytes(column.tobytes())
             self._prices.frombytes(episode.prices.tobytes())
             self._payments.frombytes(episode.payments.tobytes())
         if progress.delivery_counts:

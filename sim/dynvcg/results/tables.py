@@ -38,6 +38,7 @@ def run_tables(card: Scorecard, model: Model) -> dict[str, pd.DataFrame]:
             utility=(values[:, 1:] - payments) / lengths[:, None],
             utility_so_far=running["utilities"],
             **{kind: delivery_counts[..., index] for index, kind in enumerate(DELIVERY_KINDS)},
+            **{name: np.reshape(column, payments.shape) for name, column in card.figures.items()},
         ),
         **(_by_bundle(card, model) if isinstance(model, ItemModel) else _by_pair(card, model)),
     }

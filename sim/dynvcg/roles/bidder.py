@@ -5,6 +5,7 @@ from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
+from math import isnan, nan
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from dynvcg.protocol.messages import (
     Message,
     Note,
     Open,
+    Receipt,
     Report,
     ReportRequest,
     RoundCounts,
@@ -56,11 +58,12 @@ class BidderSetup:
 class Bidder:
     post: Callable[[int, Note], None]  # delivers to an ally's seat; the backend provides it
 
-    def __init__(self, setup: BidderSetup) -> None:
+    def __init__(self, setup: BidderSetup, **facts: Any) -> None:
+        """`facts` replace some of the attributes that her strategy is given."""
         self.setup = setup
         self._name = setup.auction.bidders[setup.seat]
-        self._values = Values(setup.rewards, setup.noise, setup.auction.value_range, setup.keys[0])
-        self._values.draw(0, no_pairs(setup.rewards.size))  # loads compiled code before time counts
+        self.values = Values(setup.rewards, setup.noise, setup.auction.value_range, setup.keys[0])
+        self.values.draw(0, no_pairs(setup.rewards.size))  # loads compiled code before time counts
         self._uplink = Uplink(setup.network, setup.keys[2:])
         self._notes: dict[int, dict[str, bytes]] = {}  # by episode and sender
         self._trace: Trace = []
@@ -69,11 +72,11 @@ class Bidder:
             setup.strategy,
             self._name,
             setup.time_limit,
-            rewards=setup.rewards.copy(),
             rng=np.random.Generator(np.random.SFC64(setup.keys[1])),
             auction=self._auction,
             seat=setup.seat,
             horizon=setup.horizon,
+            **{"rewards": setup.rewards.copy(), "sale_terms": None, **facts},
         )
 
     def __str__(self) -> str:
@@ -103,30 +106,27 @@ class Bidder:
                 self._share(0)
                 return message
             if isinstance(message, ReportRequest):
-                self._hear(before=1)
+                self.hear_notes(1)
                 return Report(self.harness.report(self.setup.rewards))
             if isinstance(message, CutRequest):
                 outages = chain.from_iterable(self.setup.network.outages)
                 return Cuts(np.array([*self.harness.switching_rounds(), *outages], np.int64))
-            if self._notes:
-                self._hear(before=message.episode)
+            self.hear_notes(message.episode)
             bids = self._bid(message) if isinstance(message, Rounds) else self._counted(message)
-        if (receipt := message.receipt) is not None:
-            with self.harness.guard(message.start + message.count - 1):
-                visits = receipt.visits.copy()
-                value = float((visits * self.setup.rewards).sum())
-                self.harness.strategy.end_episode(
-                    Episode(
-                        message.episode,
-                        int(visits.sum()),
-                        visits,
-                        copy(message.price),
-                        value,
-                        receipt.paid,
-                    )
-                )
-                self._share(message.episode)
+        if message.receipt is not None:
+            stop = message.start + message.count
+            self._end_episode(message.episode, stop, message.price, message.receipt)
         return bids
+
+    def _end_episode(
+        self, number: int, stop: int, price: float | Floats, receipt: Receipt, drawn: float = nan
+    ) -> None:
+        with self.harness.guard(stop - 1):
+            visits = receipt.visits.copy()
+            value = float((visits * self.setup.rewards).sum()) if isnan(drawn) else drawn
+            episode = Episode(number, int(visits.sum()), visits, copy(price), value, receipt.paid)
+            self.strategy.end_episode(episode)
+            self._share(number)
 
     def receive(self, note: Note) -> None:
         """Keep an ally's note until the next episode, whenever in this one it comes."""
@@ -145,7 +145,7 @@ class Bidder:
             block, start = slice(offset, offset + BLOCK), frame.start + offset
             pairs, bids = frame.pairs[block], amounts[block]
             facts = self.setup.auction.shape, frame.price, max(frame.priced_from - start, 0)
-            outcomes = Outcomes(start, pairs, self._values.draw(start, pairs), *facts)
+            outcomes = Outcomes(start, pairs, self.values.draw(start, pairs), *facts)
             if (own_delays := self.harness.bids(outcomes, bids)) is not None:
                 delays = np.zeros(count, np.uint32) if delays is None else delays
                 delays[block] = own_delays
@@ -154,7 +154,7 @@ class Bidder:
             if delays is not None:
                 self._uplink.delay(start, delays[block])
             if sent is not None:  # drawn again: the strategy may have written on its arrays
-                outcomes = Outcomes(start, pairs, self._values.draw(start, pairs), *facts)
+                outcomes = Outcomes(start, pairs, self.values.draw(start, pairs), *facts)
                 self._record(outcomes, sent, bids, 0 if delays is None else delays[block])
         amounts.flags.writeable = False
         return Bids(amounts, self.setup.network.delay, delays)
@@ -163,7 +163,7 @@ class Bidder:
     def _counted(self) -> CountedBids:
         setup = self.setup
         facts = setup.rewards, self._auction.value_range, setup.network, setup.keys[0]
-        return CountedBids(self.harness, self._values, *facts)
+        return CountedBids(self.harness, self.values, *facts)
 
     def _record(self, seen: Outcomes, sent: Floats, carried: Floats, delays: Ints | int) -> None:
         arrival = np.where(np.isnan(carried), -1, seen.round + self.setup.network.delay + delays)
@@ -178,7 +178,12 @@ class Bidder:
             for ally in self.setup.allies:
                 self.post(ally, note)
 
-    def _hear(self, before: int) -> None:
-        for episode in sorted(episode for episode in self._notes if episode < before):
+    @property
+    def has_notes(self) -> bool:
+        return bool(self._notes)
+
+    def hear_notes(self, now: int) -> None:
+        """Give her strategy the notes from before this episode."""
+        for episode in sorted(episode for episode in self._notes if episode < now):
             notes = sorted(self._notes.pop(episode).items())
             self.harness.strategy.hear({sender: unpack_note(body) for sender, body in notes})

@@ -5,9 +5,11 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from typing import Any, cast
 
-from dynvcg.model.market import Floats
+import numpy as np
+
+from dynvcg.model.market import Floats, Ints
 from dynvcg.protocol.links import Link, Reply
-from dynvcg.protocol.messages import Advance, Bids, CountRounds, Message, Path, PathCounts
+from dynvcg.protocol.messages import Advance, Bids, CountRounds, Message, Offer, Path, PathCounts
 from dynvcg.roles.records import Delivery, Frame
 
 
@@ -56,6 +58,28 @@ class Clock:
     def wait(self, now: int, last: bool) -> Iterator[Delivery]:
         """Yields the remaining bids that an update at this round, or the run's end, depends on."""
         return self._collect(leave=0)
+
+    def rounds_due(self, start: int, stop: int) -> int:
+        """How many of these rounds of sealed bids to play now."""
+        return stop - start
+
+    def gather_bids(self, offers: Sequence[Offer], demand: Ints, most: int) -> Floats:
+        """[n, rounds, U]: the sealed bids that come in time, and NaN for the others."""
+        bids = np.full((len(offers), len(offers[0].states), most), np.nan)
+        for own, answer, units in zip(bids, self._answers(offers), demand.tolist(), strict=True):
+            own[:, :units] = answer.amounts if answer else np.nan
+        return bids
+
+    def tell(self, messages: Sequence[Any]) -> list[Any]:
+        """Send messages that need no quick answer. In real time, some answers may be None."""
+        return list(self.send(messages))
+
+    def direct_sales(self, book: Any, start: int) -> Any:
+        """A `DirectSales` to play rounds from `start` without messages, if that is possible."""
+        return None
+
+    def _answers(self, offers: Sequence[Offer]) -> Iterator[Any]:
+        return self.send(offers)
 
     def take_arrivals(self) -> list[dict[str, Any]]:
         """The columns that were logged since the last call."""

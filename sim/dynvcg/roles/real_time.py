@@ -3,14 +3,14 @@
 import time
 from collections import deque
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from dynvcg.errors import RoleLostError
 from dynvcg.protocol.links import Link, Reply
-from dynvcg.protocol.messages import Bids, Message
+from dynvcg.protocol.messages import Bids, Closing, Message, Offer
 from dynvcg.roles.clocks import Clock
 from dynvcg.roles.records import Delivery, Frame
 
@@ -38,6 +38,7 @@ class WallClock(Clock):
         self._arrivals: list[dict[str, Any]] = []
         self._origin: float | None = None
         self._ticked = 0.0
+        self._busy: list[deque[Reply]] = [deque() for _ in bidders]  # with late sealed bids
 
     def ask(self, frames: Sequence[Frame], messages: Sequence[Message]) -> Iterator[Delivery]:
         self._origin = self._origin or time.monotonic()
@@ -60,6 +61,64 @@ class WallClock(Clock):
                     yield _no_bids(seat, _part(frame, 0, overdue))
                     waiting.frame = _part(frame, overdue, len(frame.pairs))
                     waiting.missed += overdue
+
+    def rounds_due(self, start: int, stop: int) -> int:
+        if self._origin is None:
+            return 1
+        time.sleep(max(self._origin + start / self._rate - time.monotonic(), 0))
+        return min(
+            max(int((time.monotonic() - self._origin) * self._rate) - start, 1), stop - start
+        )
+
+    def tell(self, messages: Sequence[Any]) -> list[Any]:
+        asked = self._send_to_each(messages)
+        return self._wait_for(asked, self.GRACE) if isinstance(messages[0], Closing) else []
+
+    def _answers(self, offers: Sequence[Offer]) -> Iterator[Any]:
+        """A sale waits for the length of a round, or a tick. A bidder who is busy isn't asked."""
+        start, states = offers[0].start, offers[0].states
+        for queue in self._busy:
+            while queue and queue[0].ready():
+                self._fetch(queue.popleft())
+        only_results = (replace(offer, states=states[:0]) for offer in offers)
+        pairs = zip(offers, only_results, self._busy, strict=True)
+        asked = self._send_to_each([told if busy else offer for offer, told, busy in pairs])
+        wait = max(1 / self._rate, self.TICK) if self._origin else self.GRACE
+        answers = self._wait_for(asked, wait)
+        self._origin = self._origin or time.monotonic()
+        for seat, answer in enumerate(answers):
+            if answer:
+                rounds = np.arange(start, start + len(states)).repeat(answer.amounts.shape[1])
+                columns = {"round": rounds, "bid": answer.amounts.ravel(), "arrival": rounds}
+                self._arrivals.append({"bidder": np.full(len(rounds), seat), **columns})
+        return iter(answers)
+
+    def _send_to_each(self, messages: Sequence[Message]) -> dict[int, Reply]:
+        """Returns the replies that are worth waiting for, by seat."""
+        asked = {}
+        for seat, (link, queue) in enumerate(zip(self.bidders, self._busy, strict=True)):
+            if len(queue) < self.QUEUE:
+                reply = link.send(messages[seat : seat + 1])
+                if queue:
+                    queue.append(reply)
+                else:
+                    asked[seat] = reply
+        return asked
+
+    def _wait_for(self, asked: dict[int, Reply], seconds: float) -> list[Any]:
+        answers, until = [None] * self.seats, time.monotonic() + seconds
+        for seat, reply in asked.items():
+            if reply.ready(max(until - time.monotonic(), 0)):
+                answers[seat] = self._fetch(reply)
+            else:
+                self._busy[seat].append(reply)
+        return answers
+
+    def _fetch(self, reply: Reply) -> Any:
+        try:
+            return next(iter(reply.get()))
+        except RoleLostError:
+            return None
 
     def take_arrivals(self) -> list[dict[str, Any]]:
         arrivals, self._arrivals = self._arrivals, []

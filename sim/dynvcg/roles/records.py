@@ -33,6 +33,8 @@ class EpisodeRecord:
     prices: Floats  # [n]: of an average round in the stationary phase
     payments: Floats  # [n]: in all
     notes: Mapping[str, float]
+    figures: Mapping[str, Floats] = field(default_factory=dict)  # more columns [n] by bidder
+    drawn: Floats | None = None  # [n]: her values, if they are scored on the draws; else NaN
 
 
 @dataclass(frozen=True, eq=False)

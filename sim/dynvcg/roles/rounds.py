@@ -3,42 +3,86 @@
 An episode's terms are fixed, so its rounds can be played many at a time, as a *frame*.
 """
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
+from dataclasses import dataclass
 
 import numpy as np
 
-from dynvcg.model.market import Ints
+from dynvcg.mechanisms.base import Disclosure, Evidence
+from dynvcg.mechanisms.calendar import PlannedEpisode
+from dynvcg.mechanisms.harness import MechanismHarness
+from dynvcg.model.market import Floats, Ints
 from dynvcg.model.path_counts import worth_halving
-from dynvcg.protocol.messages import CountRounds, CutRequest
+from dynvcg.protocol.messages import CountRounds, CutRequest, Open, ReportRequest
 from dynvcg.roles.clocks import Clock
 from dynvcg.roles.inbox import Inbox
 from dynvcg.roles.ledger import Ledger
-from dynvcg.roles.menus import Menu
+from dynvcg.roles.menus import menu_for
+from dynvcg.roles.records import EpisodeRecord, Learned
+from dynvcg.roles.seller import RoundPlayer, SellerSetup
 
 _LONGEST_WALK = 1 << 27  # rounds in a counted frame that the market walks: about a second
 
 
-class RoundPlayer(ABC):
-    """Plays the rounds of an episode. The seller has one for the whole run."""
+@dataclass(frozen=True, eq=False)
+class PosterSetup(SellerSetup):
+    missing_is_zero: bool
+    kernel: Floats | None  # for an offline mechanism only
 
-    def __init__(self, menu: Menu, inbox: Inbox) -> None:
-        self.menu, self.inbox = menu, inbox
 
-    def open(self, clock: Clock) -> None:  # noqa: B027
-        """Called before the first round."""
+class PosterRounds(RoundPlayer):
+    """The mechanism sets each episode's terms, from the evidence so far."""
+
+    def __init__(self, setup: PosterSetup, harness: MechanismHarness) -> None:
+        self._setup, self._harness, auction = setup, harness, setup.view.auction
+        rules = setup.deadline, setup.missing_is_zero, harness.mechanism.needs_bid_squares
+        self.inbox, self.menu = Inbox(auction, harness.calendar.stops, *rules), menu_for(auction)
+
+    def open(self, clock: Clock) -> None:
+        """Set the first terms. For an offline mechanism, ask each bidder for her table first."""
+        list(clock.send([Open()] * clock.seats))
+        kernel, disclosure = self._setup.kernel, None
+        if kernel is not None:
+            answers = clock.send([ReportRequest()] * clock.seats)
+            reports = self.inbox.clip_reports([answer.table for answer in answers])
+            disclosure = Disclosure(kernel.copy(), reports)
+        terms = self._harness.first_terms(disclosure)
+        self.ledger = Ledger(self._harness.calendar.episode(1), terms, self.menu)
+
+    def play(self, clock: Clock, episode: PlannedEpisode, start: int, until: int, end: int) -> int:
+        now = self._play(clock, self.ledger, start, until, end)
+        self.inbox.add(clock.wait(now, last=now == self._setup.horizon))
+        return now
 
     @abstractmethod
-    def play(self, clock: Clock, ledger: Ledger, start: int, until: int, end: int) -> int:
-        """Play from `start` to about `until`, in an episode that stops at `end`.
+    def _play(self, clock: Clock, ledger: Ledger, start: int, until: int, end: int) -> int: ...
 
-        Returns the round that comes next. Results must not depend on `until`.
-        """
+    def end_episode(self, clock: Clock, episode: PlannedEpisode, now: int) -> EpisodeRecord:
+        self.inbox.end_episode()
+        return self.ledger.record()
+
+    def begin(self, episode: PlannedEpisode) -> None:
+        """Give the mechanism all evidence so far, and take this episode's terms from it."""
+        transitions, unlisted = self.menu.evidence()
+        bids = self.inbox.totals()
+        evidence = Evidence(
+            episode.number - 1, episode.start, transitions, *bids, unlisted=unlisted
+        )
+        self.ledger = Ledger(episode, self._harness.update(evidence), self.menu)
+
+    def take_delivery_counts(self) -> dict[int, Ints]:
+        return self.inbox.take_delivery_counts()
+
+    def learned(self) -> Learned:
+        counts, sums, *_ = self.inbox.totals()
+        policy = self.menu.tally(self.ledger.terms.policy)
+        return Learned(policy, sums / np.where(counts > 0, counts, np.nan))
 
 
-class EachRound(RoundPlayer):
+class EachRound(PosterRounds):
     """A frame has a column entry for each round."""
 
-    def play(self, clock: Clock, ledger: Ledger, start: int, until: int, end: int) -> int:
+    def _play(self, clock: Clock, ledger: Ledger, start: int, until: int, end: int) -> int:
         stop = min(until, end)
         # 1. State, and 2. allocation: in each state, the market draws one from her policy.
         for path in clock.paths(ledger.terms.policy, self.menu.moves, start, stop):
@@ -51,16 +95,17 @@ class EachRound(RoundPlayer):
         return stop
 
 
-class ByCounts(RoundPlayer):
+class ByCounts(PosterRounds):
     """A frame holds only counts. It ends wherever a rule changes, so that its rounds are alike."""
 
     _cuts: Ints
 
     def open(self, clock: Clock) -> None:
+        super().open(clock)
         answers = clock.send([CutRequest()] * clock.seats)
         self._cuts = np.unique(np.concatenate([self.inbox.cuts(), *(a.rounds for a in answers)]))
 
-    def play(self, clock: Clock, ledger: Ledger, start: int, until: int, end: int) -> int:
+    def _play(self, clock: Clock, ledger: Ledger, start: int, until: int, end: int) -> int:
         policy, stop = ledger.terms.policy, self._stop(start, end, len(ledger.terms.policy))
         mixing = ledger.mixing_rounds(start, stop - start)
         path = clock.count(CountRounds(start, stop - start, mixing, policy, self.menu.moves))

@@ -1,21 +1,47 @@
-"""The seller. She has the rounds played, and lets her mechanism set each episode's terms."""
+"""The seller. She keeps the calendar of episodes, and has their rounds played."""
 
+from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
-import numpy as np
-
-from dynvcg.mechanisms.base import Disclosure, Evidence, Mechanism, SellerView
+from dynvcg.mechanisms.base import BaseMechanism, SellerView
+from dynvcg.mechanisms.calendar import PlannedEpisode
 from dynvcg.mechanisms.harness import MechanismHarness
-from dynvcg.model.market import Floats
+from dynvcg.model.market import Ints
 from dynvcg.plugins.plugin import Plugin
-from dynvcg.protocol.messages import Open, ReportRequest
 from dynvcg.roles.clocks import Clock
-from dynvcg.roles.inbox import Inbox
-from dynvcg.roles.ledger import Ledger
-from dynvcg.roles.menus import menu_for
 from dynvcg.roles.records import EpisodeRecord, Learned
-from dynvcg.roles.rounds import RoundPlayer
 from dynvcg.roles.saving import load_role, save_role
+
+
+class RoundPlayer(ABC):
+    """Plays rounds in one order: the poster's (`rounds.py`), or that of sealed bids (`sealed`)."""
+
+    @abstractmethod
+    def open(self, clock: Clock) -> None:
+        """Called before the first round."""
+
+    @abstractmethod
+    def play(self, clock: Clock, episode: PlannedEpisode, start: int, until: int, end: int) -> int:
+        """Play from `start` to about `until`, in an episode that stops at `end`.
+
+        Returns the round that comes next. Results must not depend on `until`.
+        """
+
+    @abstractmethod
+    def end_episode(self, clock: Clock, episode: PlannedEpisode, now: int) -> EpisodeRecord: ...
+
+    @abstractmethod
+    def begin(self, episode: PlannedEpisode) -> None:
+        """Called before each episode but the first."""
+
+    @abstractmethod
+    def take_delivery_counts(self) -> dict[int, Ints]:
+        """By episode, [n, DELIVERY_KINDS]: what became of its bids since the last call."""
+
+    @abstractmethod
+    def learned(self) -> Learned: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,13 +49,11 @@ class SellerSetup:
     """The seller's part of a run's setup. She knows nothing else before the first round."""
 
     view: SellerView
-    mechanism: Plugin[Mechanism]
-    player: type[RoundPlayer]
+    mechanism: Plugin[BaseMechanism]
+    player: Callable[[Any, MechanismHarness], RoundPlayer]  # it is given this setup
     horizon: int
     deadline: int | None
-    missing_is_zero: bool
-    kernel: Floats | None  # for an offline mechanism only
-    timeout: float  # seconds for a user's mechanism to set one episode's terms
+    timeout: float  # seconds for one call to a user's mechanism
 
 
 class Seller:
@@ -37,49 +61,21 @@ class Seller:
         self.setup, self.round = setup, 0
         self.harness = MechanismHarness(setup.mechanism, setup.view, setup.horizon, setup.timeout)
         self.episode = self.harness.calendar.episode(1)  # the one that the next round belongs to
-        auction, updates = setup.view.auction, self.harness.calendar.stops
-        squares = self.harness.mechanism.needs_bid_squares
-        self.inbox = Inbox(auction, updates, setup.deadline, setup.missing_is_zero, squares)
-        self._menu = menu_for(auction)
-        self._player = setup.player(self._menu, self.inbox)
+        self.player = setup.player(setup, self.harness)
 
     def step(self, clock: Clock, until: int) -> EpisodeRecord | None:
         """Play to the episode's end and return its record, or stop earlier, at about `until`."""
         if self.round == 0:
-            self._open(clock)
+            self.player.open(clock)
         end = min(self.episode.stop, self.setup.horizon)
-        self.round = self._player.play(clock, self._ledger, self.round, until, end)
-        self.inbox.add(clock.wait(self.round, last=self.round == self.setup.horizon))
-        return self._end_episode() if self.round == end else None
-
-    def _open(self, clock: Clock) -> None:
-        """Set the first terms. For an offline mechanism, ask each bidder for her table first."""
-        auction, disclosure = self.setup.view.auction, None
-        list(clock.send([Open()] * len(auction.bidders)))
-        self._player.open(clock)
-        if self.setup.kernel is not None:
-            answers = clock.send([ReportRequest()] * len(auction.bidders))
-            reports = self.inbox.clip_reports([answer.table for answer in answers])
-            disclosure = Disclosure(self.setup.kernel.copy(), reports)
-        self._ledger = Ledger(self.episode, self.harness.first_terms(disclosure), self._menu)
-
-    def _end_episode(self) -> EpisodeRecord:
-        """Give the mechanism all evidence so far, and take the next episode's terms from it."""
-        record = self._ledger.record()
-        self.inbox.end_episode()
+        self.round = self.player.play(clock, self.episode, self.round, until, end)
+        if self.round < end:
+            return None
+        record = self.player.end_episode(clock, self.episode, self.round)
         if self.round < self.setup.horizon:
-            transitions, unlisted = self._menu.evidence()
-            bids = self.inbox.totals()
-            evidence = Evidence(record.number, self.round, transitions, *bids, unlisted=unlisted)
-            terms = self.harness.update(evidence)
             self.episode = self.harness.calendar.episode(record.number + 1)
-            self._ledger = Ledger(self.episode, terms, self._menu)
+            self.player.begin(self.episode)
         return record
-
-    def learned(self) -> Learned:
-        counts, sums, *_ = self.inbox.totals()
-        policy = self._menu.tally(self._ledger.terms.policy)
-        return Learned(policy, sums / np.where(counts > 0, counts, np.nan))
 
     def __str__(self) -> str:
         return f"the mechanism {self.harness.label}"

@@ -36,10 +36,10 @@ class Stepper:
         return StepResult(
             seller.round,
             records,
-            seller.inbox.take_delivery_counts(),
+            seller.player.take_delivery_counts(),
             self._clock.take_arrivals(),
             seller.harness.seconds - planned,
-            seller.learned() if seller.round == seller.setup.horizon else None,
+            seller.player.learned() if seller.round == seller.setup.horizon else None,
         )
 
     def _adapt(self, rounds: int, seconds: float) -> None:

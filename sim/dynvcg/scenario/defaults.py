@@ -15,7 +15,7 @@ def current_defaults() -> dict[str, dict[str, dict[str, Any]]]:
     from dynvcg.strategies.base import Strategy
 
     kinds: tuple[type[Pluggable], ...] = (
-        *(base.Mechanism, schedules.Schedule, bounds.Bounds, floors.Floor, prices.PriceRule),
+        *(base.BaseMechanism, schedules.Schedule, bounds.Bounds, floors.Floor, prices.PriceRule),
         Strategy,
     )
     return {

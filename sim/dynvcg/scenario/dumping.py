@@ -106,6 +106,7 @@ def _text(scenario: Scenario, parts: Mapping[str, Any]) -> str:
         "sampling": scenario.sampling,
         "value_range": value_range if in_range or value_range != (0, 1) else None,
         "noise": parts.get("noise"),
+        "value_known": scenario.value_known,
         "timeout": scenario.loader.timeout,
         "files": scenario.loader.files or None,
     }

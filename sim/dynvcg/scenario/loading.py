@@ -91,6 +91,7 @@ def _build(
         rounds=document.rounds,
         seed=document.seed,
         sampling=document.sampling,
+        value_known=document.value_known,
         deadline=document.seller.deadline,
         missing=document.seller.missing,
         loader=Loader(folder, tuple(document.files), document.timeout, written.get("defaults", {})),

@@ -33,6 +33,7 @@ class Scenario:
     rounds: int
     seed: int
     sampling: Literal["rounds", "counts"]
+    value_known: Literal["after", "before"]
     deadline: int | None  # rounds that a bid may take; None: until the next episode ends
     missing: Literal["zero", "ignore"]  # how a bid that misses the deadline counts
     loader: Loader  # loads the strategy and mechanism classes

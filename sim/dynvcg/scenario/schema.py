@@ -242,6 +242,9 @@ class Document(Section):
     )
     value_range: tuple[Number, Number] | None = _key("Bounds values and bids; default [0, 1]")
     noise: WrittenNoise = _key("How values scatter around their means", "bernoulli")
+    value_known: Literal["after", "before"] = _key(
+        "Under sealed bids: whether a bidder sees her drawn value before or after the sale", "after"
+    )
     timeout: Annotated[float, Field(strict=True, gt=0, le=1e6)] = _key(
         "Seconds that one call to a strategy may take", 60.0
     )

@@ -12,6 +12,8 @@ from dynvcg.strategies.builtin import Share, Tabular
 class Steering(Tabular):
     """Bids whatever moves the seller's mean of all her bids so far to a `target`."""
 
+    needs_learning_seller = True
+
     def start(self) -> None:
         self.bids = self.rewards.copy()
         self._counts, self._sums = np.zeros_like(self.rewards), np.zeros_like(self.rewards)

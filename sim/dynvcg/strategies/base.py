@@ -8,6 +8,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from dynvcg.mechanisms.sealed import SaleTerms
 from dynvcg.model.market import Auction, Bools, Floats, Ints
 from dynvcg.plugins.base import Pluggable
 
@@ -25,6 +26,8 @@ class Outcome:
 
 class Outcomes:
     """Consecutive rounds of one episode: the fields of `Outcome`, as arrays."""
+
+    _per_round = 1  # entries
 
     def __init__(
         self,
@@ -76,6 +79,35 @@ class SampleOutcomes(Outcomes):
         return np.full(len(self), self._start)
 
 
+class UnitOutcomes(Outcomes):
+    """Under sealed bids: an entry for each of these rounds, and each unit that she would take."""
+
+    def __init__(self, rounds: Ints, pairs: Ints, value: Floats, shape: Any) -> None:
+        super().__init__(int(rounds[0]), pairs, value, shape, 0.0, 0)
+        self._rounds, self._per_round = rounds, len(pairs) // len(rounds)
+
+    @cached_property
+    def round(self) -> Ints:
+        return self._rounds.repeat(self._per_round)
+
+
+class Result(NamedTuple):
+    """A sealed-bid sale as one bidder sees it. Her utility is `value - price`."""
+
+    round: int
+    state: int
+    bid: float | None  # for her first unit; None if she withheld or delayed it
+    won: int  # units
+    value: float  # that she drew for those units
+    price: float  # for all of them
+    next_state: int
+    # With feedback = "bid-to-win" only:
+    bid_to_win: float | None  # the least that could have won her a unit
+    # The rival bid that her first, second, ... unit had to beat, and then the lowest one that
+    # would still win beside them all. It is -inf where there is none at or above the reserve.
+    rival_bids: Floats | None
+
+
 class Bid(NamedTuple):
     """A bid sent late or not at all. From `bid_many`, each field may be an array."""
 
@@ -109,9 +141,13 @@ class Strategy(Pluggable):
     """
 
     kind = "strategy"
-    homes = ("dynvcg.strategies.builtin", "dynvcg.strategies.adaptive", "dynvcg.strategies.lie")
+    homes = tuple(
+        f"dynvcg.strategies.{name}" for name in ("builtin", "adaptive", "lie", "learners")
+    )
 
     needs_allies: ClassVar[bool] = False  # if so, a run warns when she has no coalition
+    needs_learning_seller: ClassVar[bool] = False  # if so, she is refused under sealed bids
+    needs_bid_to_win: ClassVar[bool] = False  # and a built-in price rule, to judge other bids
     # Whether her rule is the same in all rounds of an episode, apart from `switching_rounds`, and
     # she remembers nothing from one bid to the next. `sampling = "counts"` needs this. A subclass
     # that has its own `bid` or `bid_many` does not inherit it.
@@ -122,6 +158,7 @@ class Strategy(Pluggable):
     auction: Auction  # names, the value range and who receives what
     seat: int  # her index in `auction.bidders`
     horizon: int  # the rounds in this run
+    sale_terms: SaleTerms | None  # None, unless bids are sealed
 
     @cached_property
     def stakes(self) -> Bools:
@@ -140,6 +177,9 @@ class Strategy(Pluggable):
     def bid_many(self, outcomes: Outcomes) -> ArrayLike | Bid:
         """The bids for many rounds. Each may depend on its own round and earlier ones only."""
         raise NotImplementedError
+
+    def observe(self, result: Result) -> None:
+        """Called after each sealed-bid sale."""
 
     def report(self, table: Floats) -> ArrayLike:
         """The [S, A] table that she reports to an offline mechanism, given her true one."""
@@ -197,6 +237,10 @@ def is_stationary(strategy: Strategy) -> bool:
     if not has_bids(strategy):
         return True
     return strategy.stationary is True and defines(strategy, "stationary", ("bid", "bid_many"))
+
+
+def observes(strategy: Strategy) -> bool:
+    return defines(strategy, "observe", over=())
 
 
 def can_report(strategy: Strategy) -> bool:

@@ -21,7 +21,7 @@ from dynvcg.time_limits import OutOfTime, TimeLimit
 _LOADING = 60.0  # seconds of loading and `start` that don't count towards a match's time limit
 
 
-class _EmptyOutcome(Outcome):
+class EmptyOutcome(Outcome):
     """An Outcome to fill in: three times faster to make than through its constructor."""
 
     __slots__ = ()
@@ -36,6 +36,7 @@ class Harness:
     ) -> None:
         self._label, self._bidder, self._built_in = plugin.label, bidder, plugin.built_in
         self._start, self._count = 0, 1  # the rounds being asked about
+        self._per_round = 1  # answers
         self._answers: list[Any] = []  # of a per-round strategy, so far
         self._limit = replace(limit, used=-_LOADING)
         self.rng: np.random.Generator = facts["rng"]
@@ -60,22 +61,44 @@ class Harness:
                     yield
         except StrategyError:
             raise
-        except InputError as error:
-            raise self._failure(f"refused the market: {error}") from None
-        except OutOfTime as error:
-            failure = self._failure(f"hung or was too slow:\n{own_traceback(error)}")
-            failure.reason, failure.timed_out = str(error), True
-            raise failure from None
-        except (Exception, SystemExit) as error:
-            raise self._failure(f"failed:\n{own_traceback(error)}") from None
+        except (Exception, SystemExit, OutOfTime) as error:
+            raise self._explained(error) from None
+
+    def failure_in(self, at: int, error: BaseException) -> StrategyError:
+        """For an error in this round, outside `guard`."""
+        self._start, self._count = at, 1
+        return self._explained(error)
+
+    def _explained(self, error: BaseException) -> StrategyError:
+        if isinstance(error, InputError):
+            return self._failure(f"refused the market: {error}")
+        if not isinstance(error, OutOfTime):
+            return self._failure(f"failed:\n{own_traceback(error)}")
+        failure = self._failure(f"hung or was too slow:\n{own_traceback(error)}")
+        failure.reason, failure.timed_out = str(error), True
+        return failure
 
     def bids(self, outcomes: Outcomes, out: Floats) -> Ints | None:
         """Write her bids, with NaN where withheld. Returns the delays that she adds, if any."""
-        self._start, self._count = outcomes._start, len(out) if self.on_arrays else 1
+        self._start, self._count = outcomes._start, 1
+        self._per_round = outcomes._per_round
+        if self.on_arrays:
+            self._count = len(out) // self._per_round
         if not self._has_bids:
             out[:] = outcomes.lookup(self._reported)
             return None
         answer = self.strategy.bid_many(outcomes) if self.on_arrays else self._one_by_one(outcomes)
+        return self._checked(answer, out)
+
+    def prompt_bid(self, answer: Any, at: int) -> float:
+        """One answer from `bid` in this round, as a number. NaN if it is withheld or delayed."""
+        if answer is None or (isinstance(answer, int | float) and answer == answer):
+            return nan if answer is None else float(answer)
+        self._start, self._count, out = at, 1, np.empty(1)
+        delays = self._checked(self._mixed_answers([answer]), out)
+        return nan if delays is not None and delays[0] else float(out[0])
+
+    def _checked(self, answer: Any, out: Floats) -> Ints | None:
         if type(answer) is np.ndarray and answer.shape == out.shape and answer.dtype == out.dtype:
             out[:] = answer
             if not isnan(out[out.argmin()]):  # the usual case: no NaN
@@ -136,7 +159,7 @@ class Harness:
         columns = outcomes.state.data, outcomes.allocation.data, outcomes.value.data, prices
         bid, answers = self.strategy.bid, self._answers
         for t, state, allocation, value, charge in zip(outcomes.round.data, *columns, strict=False):
-            outcome = _EmptyOutcome()
+            outcome = EmptyOutcome()
             outcome.round = t
             outcome.state = state
             outcome.allocation = allocation
@@ -184,10 +207,10 @@ class Harness:
         return column
 
     def _round(self) -> int:
-        return self._start + len(self._answers)
+        return self._start + len(self._answers) // self._per_round
 
     def _failure(self, cause: str, offset: int | None = None) -> StrategyError:
-        first = self._round() + (offset or 0)
+        first = self._round() + (offset or 0) // self._per_round
         where = f"round {first:,}"
         if offset is None and self._count > 1:
             where = f"rounds {first:,} to {first + self._count - 1:,}"

@@ -4,7 +4,7 @@ import numpy as np
 
 from dynvcg.errors import InputError
 from dynvcg.model.allocations import Bundle, allocations
-from dynvcg.model.items import ItemModel
+from dynvcg.model.items import ItemModel, ListedItems
 from dynvcg.model.market import Auction, Floats, Ints, Model
 from dynvcg.model.moves import Blend
 from dynvcg.scenario.roster import Roster
@@ -31,7 +31,7 @@ def listed_model(
 
     names = auction.states, _action_names(model, receives), auction.bidders
     listed = Auction(*names, receives=receives if private else None)
-    return Model(listed, _kernel(model, won), own, rewards)
+    return ListedItems(listed, _kernel(model, won), own, rewards, items, won)
 
 
 def _action_names(model: ItemModel, receives: Ints) -> tuple[str, ...]:

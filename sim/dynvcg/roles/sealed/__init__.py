@@ -1,0 +1,1 @@
+"""The sealed-bid round: bids come first, and the sale follows from them."""

@@ -1,0 +1,175 @@
+"""A bidder under sealed bids: she bids for each unit before the sale, and then hears its result."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dynvcg.mechanisms.sealed import SaleTerms
+from dynvcg.model.lots import tidy
+from dynvcg.model.market import Floats, Ints
+from dynvcg.protocol.messages import Closed, Closing, Message, Offer, Open, Sales, SealedBids
+from dynvcg.roles.bidder import Bidder, BidderSetup
+from dynvcg.strategies.base import Result, UnitOutcomes, is_stationary, observes
+
+_PLANNED_BIDS = 1 << 21  # of all bidders, in their tables for the coming rounds
+_PLANNED_ROUNDS = 1 << 13
+
+
+@dataclass(frozen=True, eq=False)
+class SealedBidderSetup(BidderSetup):
+    terms: SaleTerms
+    held: Ints  # as in `Lots`
+    alone: Ints
+    most: int  # units that any bidder takes
+    knows_draw: bool  # before she bids
+
+
+class BidTable(NamedTuple):
+    """A stationary strategy's bids for every state, so that she need not be asked in each round."""
+
+    start: int
+    stop: int
+    bids: Floats  # [rounds, S, units]; one row stands for all rounds
+
+
+def planned_rounds(bidders: int, states: int, most: int) -> int:
+    """The most rows in a `BidTable`."""
+    return min(max(_PLANNED_BIDS // (bidders * states * most), 1), _PLANNED_ROUNDS)
+
+
+class SealedBidder(Bidder):
+    setup: SealedBidderSetup
+
+    def __init__(self, setup: SealedBidderSetup) -> None:
+        by_units = setup.rewards[:, setup.alone]
+        # [S, units + 1]: what each unit adds. A strategy's `rewards` have these values too.
+        self.marginal = np.diff(by_units, axis=1, prepend=by_units[:, :1])
+        self.marginal[:, 2:] = tidy(self.marginal[:, 2:], by_units)
+        super().__init__(setup, rewards=self.marginal[:, setup.held], sale_terms=setup.terms)
+        self.demand = len(setup.alone) - 1
+        self.observes = observes(self.strategy)
+        self.has_tables = is_stationary(self.strategy) and not self.observes
+        self.drawn = 0.0  # the values that she won in this episode, if she knew them before
+        self._table = BidTable(0, 0, np.zeros(0))
+        self._switches: list[int] = []
+        self._asked = -1, np.zeros(0), np.zeros(0)  # a frame's start, her values and her bids
+
+    def handle(self, message: Any) -> Message:
+        results = message.results if isinstance(message, Offer) else message
+        if isinstance(results, Sales):
+            self._hear_results(results)
+        if isinstance(message, Closing):
+            return self._close(message)
+        with self.harness.guard(getattr(message, "start", 0)):
+            if isinstance(message, Open):
+                self._share(0)
+                self._switches = self.harness.switching_rounds() if self.has_tables else []
+                return Open(self.observes)
+            return self._answer(message) if isinstance(message, Offer) else Closed(np.nan)
+
+    def _close(self, message: Closing) -> Closed:
+        drawn, self.drawn = self.drawn if self.setup.knows_draw else np.nan, 0.0
+        receipt = message.receipt
+        price = receipt.paid / max(int(receipt.visits.sum()), 1)
+        self._end_episode(message.episode, message.stop, price, receipt, drawn)
+        return Closed(drawn)
+
+    def table(self, t: int, end: int) -> BidTable:
+        """Her bids from this round on, in an episode that stops at `end`."""
+        if t >= self._table.stop:
+            stop = min([end, *(switch for switch in self._switches if switch > t)])
+            states, position = len(self.marginal), self.harness.rng_position()
+            bids = self._bids_in_all_states(t, 1)
+            if self.setup.knows_draw or self.harness.rng_position() != position:
+                most = planned_rounds(len(self._auction.bidders), states, self.setup.most)
+                stop = min(stop, t + most)
+                bids = np.concatenate([bids, self._bids_in_all_states(t + 1, stop - t - 1)])
+            self._table = BidTable(t, stop, bids)
+        return self._table
+
+    def bids(self, rounds: Ints, states: Ints) -> Floats:
+        """[rounds, units]: her strategy's bids, with NaN where it withholds or delays one."""
+        pairs = (states[:, None] * len(self.setup.held) + self.setup.alone[1:]).ravel()
+        bids, values = np.empty(len(pairs)), self._known_values(rounds, states).ravel()
+        if len(pairs):
+            outcomes = UnitOutcomes(rounds, pairs, values, self.setup.rewards.shape)
+            if (delays := self.harness.bids(outcomes, bids)) is not None:
+                bids[delays > 0] = np.nan
+        return bids.reshape(len(rounds), self.demand)
+
+    def missed(self, start: int, count: int) -> Any:
+        """For each of these rounds: whether her link loses or delays the bids."""
+        amounts, delays = np.zeros(count), np.full(count, self.setup.network.delay, np.uint32)
+        self._uplink.lose(start, amounts)
+        self._uplink.delay(start, delays)
+        return np.isnan(amounts) | (delays > 0)
+
+    def _answer(self, offer: Offer) -> SealedBids:
+        self.hear_notes(offer.episode)
+        start, states = offer.start, offer.states
+        rounds = np.arange(start, start + len(states))
+        if offer.lockstep and self.has_tables and len(states):
+            first, _, table = self.table(start, offer.end)
+            bids = table[min(start - first, len(table) - 1), states]
+        else:
+            bids = self.bids(rounds, states)
+        arriving = bids
+        if not self.setup.network.is_perfect:
+            arriving = np.where(self.missed(start, len(states))[:, None], np.nan, bids)
+        self._asked = start, bids, arriving
+        return SealedBids(arriving)
+
+    def _bids_in_all_states(self, start: int, count: int) -> Floats:
+        states = len(self.marginal)
+        rounds = np.arange(start, start + count).repeat(states)
+        bids = self.bids(rounds, np.tile(np.arange(states), count))
+        return bids.reshape(count, states, self.demand)
+
+    def _known_values(self, rounds: Ints, states: Ints) -> Floats:
+        """[rounds, units]"""
+        if self.setup.knows_draw and self.demand:
+            return self._draw(rounds, states, 1)[:, None]
+        return self.marginal[:, 1:].take(states, axis=0)
+
+    def _draw(self, rounds: Ints, states: Ints, units: Any) -> Floats:
+        pairs = states * len(self.setup.held) + self.setup.alone[units]
+        return self.values.draw_at(rounds, pairs)
+
+    def _hear_results(self, sales: Sales) -> None:
+        start, bids, arriving = self._asked
+        wanted = self.setup.knows_draw or self.observes or start in self.setup.trace
+        if not wanted or start != sales.start or not len(bids):  # in real time, she may be busy
+            return
+        rounds, states = np.arange(start, start + len(bids)), sales.states[:-1]
+        values = self._draw(rounds, states, sales.won)
+        if self.setup.knows_draw:  # added one by one, so that frames of any length round alike
+            values[0], first = values[0] + self.drawn, values[0]
+            self.drawn, values[0] = float(values.cumsum()[-1]), first
+        if start in self.setup.trace:
+            self._record_sales(rounds, sales, values, bids, arriving)
+        if self.observes:  # so the frame is one round
+            state, next_state = sales.states.tolist()
+            bid = bids[0, 0] if self.demand else np.nan
+            own = None if np.isnan(bid) else float(bid), int(sales.won[0])
+            rivals = sales.rival_bids[0] if len(sales.rival_bids) else None
+            money = float(values[0]), float(sales.paid[0])
+            told = self.told(state, rivals)
+            with self.harness.guard(start):
+                self.strategy.observe(Result(start, state, *own, *money, next_state, *told))
+
+    def told(self, state: int, rivals: Floats | None) -> tuple[float | None, Floats | None]:
+        """The last two fields of a `Result`."""
+        if rivals is None:
+            return None, None
+        reserve = self.setup.terms.reserve[state]
+        return float(max(rivals[0], reserve)), rivals[: self.demand + 1].copy()
+
+    def _record_sales(
+        self, rounds: Ints, sales: Sales, values: Floats, bids: Floats, arriving: Floats
+    ) -> None:
+        columns = {"round": rounds, "state": sales.states[:-1], "value": values}
+        columns |= {"allocation": self.setup.alone[sales.won], "price": sales.paid}
+        first = np.fmax.reduce(bids, axis=1, initial=np.nan)
+        arrival = np.where(np.isnan(arriving).all(axis=1), -1, rounds)
+        self._trace.append({**columns, "bid": first, "arrival": arrival})

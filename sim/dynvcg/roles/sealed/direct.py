@@ -1,0 +1,217 @@
+"""Rounds in lockstep, where all roles are in one process: a compiled loop in place of messages.
+
+It calls the same steps of the market, the seller and the bidders, so results are the same. It
+pauses only for users' code.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dynvcg.jit import compiled_loop, inlined
+from dynvcg.model.draws import next_state, uniform, value_of
+from dynvcg.model.market import Bools, Floats, Ints
+from dynvcg.roles.market import Market
+from dynvcg.roles.sealed.bidder import SealedBidder, planned_rounds
+from dynvcg.roles.sealed.book import Book, rank, set_prices, settle
+from dynvcg.roles.sealed.turns import Turns
+from dynvcg.strategies.base import Result
+from dynvcg.strategies.compiled_learners import (
+    Memory,
+    can_compile,
+    learner_at,
+    lend_generators,
+    return_generators,
+    shared_memory,
+)
+
+
+class Seats(NamedTuple):
+    """The bidders' own data, side by side."""
+
+    knows_draw: bool
+    keys: Ints  # [n], and the next three as in `Values.tables`, by units won
+    two_point: Bools  # [n]
+    base: Floats  # [n, S, U + 1]
+    size: Floats
+    marginal: Floats
+    learners: Ints  # the seats whose strategies are compiled
+    asked: Ints  # those, and the seats whose strategies are called in Python
+    tabled: Ints  # the other seats
+    tables: Floats  # [rounds, n, S, U]: their bids
+    table_starts: Ints  # [n]: the round of each table's first row; -1 if it has only that one
+    missed: Bools  # [rounds, n], or with no rows if all links are perfect
+    # In this round:
+    values: Floats  # [n·U]: what the asked bidders know
+    sent: Floats  # [n·U]
+    won_values: Floats  # [n]
+    drawn: Floats  # [n]: see `SealedBidder.drawn`
+
+
+class _Outcome(NamedTuple):
+    """What the built-in learners read of an `Outcome`."""
+
+    state: int
+    value: float
+
+
+class DirectSales:
+    def __init__(self, book: Book, market: Market, bidders: Sequence[SealedBidder]) -> None:
+        self._book, self._market, self._bidders = book, market, bidders
+        n, states, most, _ = book.totals.bids.shape
+        learners = [seat for seat, one in enumerate(bidders) if can_compile(one.strategy)]
+        learners = [seat for seat in learners if bidders[seat].demand]
+        tabled = [seat for seat, one in enumerate(bidders) if one.has_tables]
+        asked = sorted(set(range(n)).difference(tabled))
+        self._learners = [bidders[seat].strategy for seat in learners]
+        self._memory = shared_memory(self._learners, book.terms)
+        self._longest = planned_rounds(n, states, most)
+        self._lossy = [s for s, one in enumerate(bidders) if not one.setup.network.is_perfect]
+        self._table_stops = dict.fromkeys(tabled, 0)
+        by_units = np.zeros((3, n, states, most + 1))
+        for seat, bidder in enumerate(bidders):
+            own = (table.reshape(states, -1) for table in bidder.values.tables[1:])
+            tables = [*(table[:, bidder.setup.alone] for table in own), bidder.marginal]
+            by_units[:, seat, :, : bidder.demand + 1] = tables
+        self._seats = Seats(
+            bidders[0].setup.knows_draw,
+            np.array([bidder.setup.keys[0] for bidder in bidders]),
+            np.array([bidder.values.tables[0] for bidder in bidders]),
+            *(by_units[0], by_units[1], by_units[2]),
+            *(np.array(learners, int), np.array(asked, int), np.array(tabled, int)),
+            np.empty((self._longest, n, states, most)),
+            np.zeros(n, np.int64),
+            np.zeros((self._longest * bool(self._lossy), n), np.bool_),
+            *(np.zeros(n * most), np.full(n * most, np.nan), np.zeros(n), np.zeros(n)),
+        )
+        in_python = {seat: bidders[seat] for seat in sorted(set(asked).difference(learners))}
+        seats = self._seats
+        self._turns = Turns(in_python, book, seats.values, seats.sent, seats.won_values)
+
+    def play(
+        self,
+        episode: int,
+        start: int,
+        stop: int,
+        end: int,
+        set_own_prices: Callable[[int, int, int], None],
+        guard: Callable[[], AbstractContextManager[None]],
+    ) -> int:
+        """Play these rounds of an episode that stops at `end`. Returns the next state."""
+        book, seats, market = self._book, self._seats, self._market
+        for seat, bidder in enumerate(self._bidders):
+            seats.drawn[seat] = bidder.drawn
+            if bidder.has_notes:
+                with bidder.harness.guard(start):
+                    bidder.hear_notes(episode)
+        lend_generators(self._learners, self._memory)
+        while start < stop:
+            until = self._prepare(start, stop, end)
+            facts = market.cumulative, market.key, market.state, start, until
+            sales = _sales(book, seats, self._memory, *facts, bool(self._turns))
+            prices = None if book.terms.known_price else set_own_prices
+            with guard():
+                market.state = self._turns.play(sales, range(start, until), prices)
+            start = until
+        return_generators(self._learners, self._memory)
+        for bidder, drawn in zip(self._bidders, seats.drawn.tolist(), strict=True):
+            bidder.drawn = drawn
+        return market.state
+
+    def _prepare(self, start: int, stop: int, end: int) -> int:
+        """Fetch the tables and the losses from this round on. Returns how far they reach."""
+        seats = self._seats
+        for seat, table_stop in self._table_stops.items():
+            if table_stop <= start:
+                with (bidder := self._bidders[seat]).harness.guard(start):
+                    first, self._table_stops[seat], bids = bidder.table(start, end)
+                seats.tables[: len(bids), seat, :, : bidder.demand] = bids
+                seats.table_starts[seat] = first if len(bids) > 1 else -1
+        stop = min([stop, *self._table_stops.values()])
+        for seat in self._lossy:
+            stop = min(stop, start + self._longest)
+            seats.missed[: stop - start, seat] = self._bidders[seat].missed(start, stop - start)
+        return stop
+
+
+@compiled_loop
+def _sales(
+    book: Book,
+    seats: Seats,
+    memory: Memory,
+    cumulative: Floats,
+    key: int,
+    state: int,
+    start: int,
+    stop: int,
+    pauses: bool,
+) -> Iterator[int]:
+    """Yields the first state. In each round, it yields the number of ranked bids if a user's rule
+    must price them, and the next state if it `pauses` or the round is the last."""
+    _show_values(book, seats, start, state)
+    yield state
+    for t in range(start, stop):
+        _collect_bids(book, seats, memory, t, t - start, state)
+        count = rank(book, t, state)
+        if book.terms.known_price:
+            set_prices(book, state, count)
+        else:
+            yield count
+        following = next_state(cumulative, key, t, state, settle(book, t, state, count))
+        _give_results(book, seats, memory, t, state, following)
+        state = following
+        _show_values(book, seats, t + 1, state)
+        if pauses or not book.terms.known_price or t + 1 == stop:
+            yield state
+
+
+@inlined
+def _draw(seats: Seats, seat: int, t: int, state: int, units: int) -> float:
+    base, size = seats.base[seat, state, units], seats.size[seat, state, units]
+    return value_of(seats.two_point[seat], base, size, uniform(seats.keys[seat], t))
+
+
+@inlined
+def _show_values(book: Book, seats: Seats, t: int, state: int) -> None:
+    for seat in seats.asked:
+        for unit in range(book.demand[seat]):
+            mean = seats.marginal[seat, state, unit + 1]
+            value = _draw(seats, seat, t, state, 1) if seats.knows_draw else mean
+            seats.values[seat * seats.tables.shape[3] + unit] = value
+
+
+@inlined
+def _collect_bids(book: Book, seats: Seats, memory: Memory, t: int, j: int, state: int) -> None:
+    most = seats.tables.shape[3]
+    for seat in seats.tabled:
+        row = t - seats.table_starts[seat] if seats.table_starts[seat] >= 0 else 0
+        for unit in range(book.demand[seat]):
+            seats.sent[seat * most + unit] = seats.tables[row, seat, state, unit]
+    for number in range(len(seats.learners)):
+        seat, learner = seats.learners[number], learner_at(memory, number)
+        for at in range(seat * most, seat * most + book.demand[seat]):
+            seats.sent[at] = learner.bid(_Outcome(state, seats.values[at]))
+    for seat in range(len(book.demand)):
+        missed = len(seats.missed) > 0 and seats.missed[j, seat]
+        for at in range(seat * most, seat * most + book.demand[seat]):
+            book.bids[at] = np.nan if missed else seats.sent[at]
+
+
+@inlined
+def _give_results(
+    book: Book, seats: Seats, memory: Memory, t: int, state: int, following: int
+) -> None:
+    for seat in seats.asked:
+        seats.won_values[seat] = _draw(seats, seat, t, state, book.won[seat])
+    if seats.knows_draw:
+        for seat in range(len(book.won)):
+            seats.drawn[seat] += _draw(seats, seat, t, state, book.won[seat])
+    for number in range(len(seats.learners)):
+        seat = seats.learners[number]
+        bid, rivals = seats.sent[seat * seats.tables.shape[3]], book.rival_bids[seat]
+        won, value, price = book.won[seat], seats.won_values[seat], book.paid[seat]
+        to_win = max(rivals[0], book.terms.reserve[state])
+        result: Any = Result(t, state, bid, won, value, price, following, to_win, rivals)
+        learner_at(memory, number).observe(result)
