@@ -61,7 +61,8 @@ def test_the_tutorials_commands_run(tmp_path):
         words = shlex.split(line)[1:]
         if words[0] not in ("solve", "check"):  # shorter, and Ray has tests of its own
             words += ["--backend", "local", "--rounds", "1.2e5"]
-        words += ["--replicates", "2"] * (words[0] in ("tournament", "audit", "sweep"))
+        words += ["--replicates", "2"] * (words[0] in ("tournament", "audit", "sweep", "compare"))
+        words += ["--rounds", "2000"] * (words[0] == "compare")
         words += ["--effort", "0", "--set", "audit.most_replicates=2"] * (words[0] == "audit")
         done = cli(*words, cwd=tmp_path)
         assert done.returncode == 0, done.stderr

@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     from dynvcg.strategies.base import Strategy as Strategy
     from dynvcg.strategies.learners import Learner as Learner
     from dynvcg.study.audit.study import audit as audit
+    from dynvcg.study.compare.study import compare as compare
     from dynvcg.study.sweep.study import sweep as sweep
     from dynvcg.study.tournament.study import tournament as tournament
 
@@ -55,6 +56,7 @@ _MODULES = {
     "strategies.base": ("Bid", "Episode", "Outcome", "Outcomes", "Result", "Strategy"),
     "strategies.learners": ("Learner",),
     "study.audit.study": ("audit",),
+    "study.compare.study": ("compare",),
     "study.sweep.study": ("sweep",),
     "study.tournament.study": ("tournament",),
     "rl.environment": ("BidderEnv",),

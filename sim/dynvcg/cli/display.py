@@ -62,11 +62,14 @@ def show_result(result: Result, as_json: bool) -> None:
             show_text(finding + "\n")
     else:
         from dynvcg.cli.study_display import heading, main_table
+        from dynvcg.reports.mechanisms import utility_table
         from dynvcg.reports.replay import replay_command
 
         for paragraph in (heading(result), *result.findings):
             show_text(paragraph + "\n")
         show_frame(main_table(result))
+        if result.kind == "compare":
+            show_frame(utility_table(result.tables["utilities"]))
         if command := replay_command(result.summary, f"{result.folder}/scenario.toml"):
             print(f"To replay the first lie:\n{command}\n")  # in one line, however long
     print(f"Results are in {result.folder}")

@@ -27,6 +27,7 @@ for command in (
     studies.tournament,
     studies.audit,
     studies.sweep,
+    studies.compare,
     runs.resume,
     runs.replay,
     reports.report,

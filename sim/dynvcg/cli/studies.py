@@ -65,6 +65,23 @@ Strategies = Annotated[
         help="In place of the scenario's list: shade, mine.py:Mine or a TOML table. Repeatable.",
     ),
 ]
+Mechanisms = Annotated[
+    list[str] | None,
+    Option(
+        "--mechanism",
+        metavar="NAME",
+        help="first-price, mine.py:Mine or a TOML table. Repeatable. "
+        "[default: the scenario's, fast-vcg and the three sealed-bid auctions]",
+    ),
+]
+Played = Annotated[
+    str | None,
+    Option(
+        metavar="NAME",
+        help="What all bidders play; own keeps the scenario's strategies. "
+        "[default: suited, which depends on the mechanism]",
+    ),
+]
 
 
 def _run_study(
@@ -91,9 +108,12 @@ def _run_study(
 
     changes = overrides(settings, rounds=rounds)
     loaded = dynvcg.load(scenario, changes)
-    if written := arguments.get("strategies"):
-        choices = (value for text in written for value in _values(text, "--strategy"))
-        arguments["strategies"] = [_relative_to(choice, loaded.loader.folder) for choice in choices]
+    for key, option in (("strategies", "--strategy"), ("mechanisms", "--mechanism")):
+        if written := arguments.get(key):
+            choices = (value for text in written for value in _values(text, option))
+            arguments[key] = [_relative_to(choice, loaded.loader.folder) for choice in choices]
+    if "strategy" in arguments:
+        arguments["strategy"] = _relative_to(arguments["strategy"], loaded.loader.folder)
     with results_folder(out, f"{loaded.name}-{kind}") as folder:
         result = getattr(dynvcg, kind)(
             scenario,
@@ -149,10 +169,22 @@ def sweep(scenario: ScenarioName, vary: Vary = None, **options: Any) -> None:
     _run_study("sweep", scenario, {"grid": _grid(vary) if vary else None}, **options)
 
 
+@_with_shared_options
+def compare(
+    scenario: ScenarioName, mechanisms: Mechanisms = None, strategy: Played = None, **options: Any
+) -> None:
+    """Set sealed-bid auctions and dynamic VCG side by side, each with bidders who suit it."""
+    from dynvcg.scenario.overrides import parse_value
+
+    given = {"mechanisms": mechanisms, "strategy": strategy and parse_value(strategy)}
+    _run_study("compare", scenario, given, **options)
+
+
 def _relative_to(choice: Any, folder: Path) -> Any:
-    """If a strategy names a file in the current folder, rewrite its path relative to `folder`."""
+    """If a choice names a file in the current folder, rewrite its path relative to `folder`."""
     if isinstance(choice, dict) and "name" in choice:
-        return {**choice, "name": _relative_to(choice["name"], folder)}
+        keys = choice.keys() & {"name", "strategy"}
+        return choice | {key: _relative_to(choice[key], folder) for key in keys}
     file, _, name = str(choice).rpartition(":")
     found = file.endswith(".py") and os.path.isfile(file)  # noqa: PTH113  (it never raises)
     return f"{os.path.relpath(file, folder)}:{name}" if found else choice

@@ -12,7 +12,9 @@ from dynvcg.wording import counted, number
 def heading(result: Result) -> str:
     summary = result.summary
     title = f"{result.kind.capitalize()} of {summary['scenario']}"
-    if result.kind != "sweep":
+    if result.kind == "compare":
+        title = f"Mechanisms compared in {summary['scenario']}"
+    elif result.kind != "sweep":
         title += f" under {summary['mechanism']}, {summary['rounds']:,} rounds"
     replicates = f" over {counted(summary['replicates'], 'replicate')}"
     if result.kind == "audit":  # its cases each have their own number
@@ -48,6 +50,13 @@ def main_table(result: Result) -> pd.DataFrame:
             "±": table["high"] - table["gain"],
             "replicates": table.get("replicates", summary["replicates"]),
         }
+    elif result.kind == "compare":
+        table = tables["mechanisms"]
+        columns = {"mechanism": table["mechanism"]}
+        for place, name in enumerate(("welfare", "revenue", "bidders_utility")):
+            columns[name.replace("_", "' ")] = table[name]
+            columns["±" + " " * place] = table[f"{name}_high"] - table[name]
+        columns["settled"] = table["settled"]
     else:
         means = {name: rows.reset_index() for name, rows in tables["means"].groupby("measure")}
         table = means["regret_welfare"]

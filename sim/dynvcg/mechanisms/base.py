@@ -80,6 +80,8 @@ class Promises:
     tends_to_vcg: bool = False  # with truthful bidders, its outcome approaches offline VCG's
     overcharges: bool = False  # its prices are too high on purpose until it has learned
     faster: str | None = None  # the name of a mechanism that learns the same in fewer rounds
+    truthful: bool = False  # truthful bidding is best, even if the outcome is not VCG's
+    truthful_for_one_unit: bool = False  # in one sealed-bid sale, for a bidder who wants one unit
 
 
 class BaseMechanism(Pluggable, ABC):

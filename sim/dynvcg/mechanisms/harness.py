@@ -46,7 +46,10 @@ class MechanismHarness:
             raise InputError(f"`promises` must return Promises(...), not {given!r:.60}")
         epsilon = None if given.epsilon is None else float(given.epsilon)
         faster = given.faster and str(given.faster)
-        return Promises(epsilon, bool(given.tends_to_vcg), bool(given.overcharges), faster)
+        truthful = bool(given.truthful), bool(given.truthful_for_one_unit)
+        return Promises(
+            epsilon, bool(given.tends_to_vcg), bool(given.overcharges), faster, *truthful
+        )
 
     def first_terms(self, disclosure: Disclosure | None) -> Terms:
         return self._plan(self.mechanism.first_terms, disclosure, 0)

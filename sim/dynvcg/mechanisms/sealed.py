@@ -7,7 +7,7 @@ from typing import ClassVar, Literal, NamedTuple
 import numpy as np
 
 from dynvcg.jit import compiled
-from dynvcg.mechanisms.base import BaseMechanism, Phases
+from dynvcg.mechanisms.base import BaseMechanism, Phases, Promises
 from dynvcg.mechanisms.constants import Positive
 from dynvcg.mechanisms.schedules import Geometric
 from dynvcg.model.lots import Lots
@@ -97,3 +97,6 @@ class SecondPrice(WeightedPrice):
 
     name = "second-price"
     weights = (0.0, 0.0, 1.0)
+
+    def promises(self) -> Promises:
+        return Promises(truthful_for_one_unit=True)

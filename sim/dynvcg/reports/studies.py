@@ -154,6 +154,11 @@ def study_page(result: Contents, charts: Sequence[Chart], *tables: Table) -> Pag
     title = f"{result.kind.capitalize()} of {summary['scenario']}"
     runs = counted(summary["matches"], "run")
     varied = summary.get("grid", {})
+    if result.kind == "compare":
+        title, varied = (
+            f"Mechanisms compared in {summary['scenario']}",
+            {"mechanism": (), "rounds": ()},
+        )
     if not {"mechanism", "mechanism.name"} & varied.keys():
         title += f" under {summary['mechanism']}"
     if "rounds" not in varied:

@@ -136,13 +136,14 @@ class RunResult(Result):
 
 def page_of(*results: Result) -> "Page":
     """The report of one result, or the comparison of several runs."""
-    from dynvcg.reports import audit, comparison, page, run, studies  # these are slow to import
+    from dynvcg.reports import audit, comparison, mechanisms, page, run, studies  # slow to import
 
     pages = {
         "run": run.run_page,
         "tournament": studies.tournament_page,
         "audit": audit.audit_page,
         "sweep": studies.sweep_page,
+        "compare": mechanisms.compare_page,
     }
     with naming_damage(*results):
         data = [page.Contents(*r.in_current_format(), r.findings, r.folder) for r in results]

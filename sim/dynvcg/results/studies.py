@@ -1,4 +1,4 @@
-"""The results of tournaments, audits and sweeps. The manual lists their keys and columns."""
+"""The results of studies. The manual lists their keys and columns."""
 
 from typing import Any, ClassVar
 
@@ -82,7 +82,14 @@ class SweepResult(StudyResult):
     table_names = ("runs", "means", "bidders", "failures")
 
 
-STUDIES = (TournamentResult, AuditResult, SweepResult)
+class CompareResult(StudyResult):
+    """Several mechanisms in one market: their totals in `mechanisms`, and bidders' `utilities`."""
+
+    kind = "compare"
+    table_names = ("mechanisms", "utilities", "periods", "runs", "left_out", "failures")
+
+
+STUDIES = (TournamentResult, AuditResult, SweepResult, CompareResult)
 
 
 def _without_formulas(table: pd.DataFrame) -> pd.DataFrame:

@@ -24,7 +24,7 @@ from dynvcg.scenario.schema import FORMAT, validate
 from dynvcg.scenario.tables.reading import pack, unpacked
 
 READABLE_ENTRIES = 50_000  # a larger market's tables are packed
-_STUDIES = ("tournament", "audit", "sweep")
+_STUDIES = ("tournament", "audit", "sweep", "compare")
 _MAY_NAME_FILES = ("mechanism", "strategy", "members", *_STUDIES)
 
 

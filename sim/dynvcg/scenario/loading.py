@@ -98,6 +98,7 @@ def _build(
         tournament=document.tournament,
         audit=document.audit,
         sweep=document.sweep,
+        compare=document.compare,
     )
 
 

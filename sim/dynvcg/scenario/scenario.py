@@ -37,6 +37,7 @@ class Scenario:
     deadline: int | None  # rounds that a bid may take; None: until the next episode ends
     missing: Literal["zero", "ignore"]  # how a bid that misses the deadline counts
     loader: Loader  # loads the strategy and mechanism classes
-    tournament: Mapping[str, Any]  # these three tables are checked by the study that reads them
+    tournament: Mapping[str, Any]  # these four tables are checked by the study that reads them
     audit: Mapping[str, Any]
     sweep: Mapping[str, Any]
+    compare: Mapping[str, Any]

@@ -258,6 +258,7 @@ class Document(Section):
     tournament: dict[str, Any] = _key("Read by `dynvcg tournament`", {})
     audit: dict[str, Any] = _key("Read by `dynvcg audit`", {})
     sweep: dict[str, Any] = _key("Read by `dynvcg sweep`", {})
+    compare: dict[str, Any] = _key("Read by `dynvcg compare`", {})
     defaults: dict[
         Literal["mechanism", "schedule", "bounds", "floor", "price", "strategy"],
         dict[str, dict[str, Any]],

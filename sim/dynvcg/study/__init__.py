@@ -1,1 +1,1 @@
-"""Many runs: tournaments, audits and sweeps."""
+"""Many runs: tournaments, audits, sweeps and comparisons."""

@@ -2,7 +2,7 @@
 
 import time
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from statistics import fmean
@@ -17,6 +17,7 @@ from dynvcg.errors import DynvcgError, RoleLostError, StrategyError
 from dynvcg.mechanisms.stake import stake
 from dynvcg.model.market import Floats
 from dynvcg.plugins.plugin import Plugin
+from dynvcg.results.scorecard import Scorecard
 from dynvcg.strategies.base import Strategy
 from dynvcg.time_limits import SlowCallError, TimeLimit
 
@@ -68,6 +69,12 @@ class Failure:
 Played: TypeAlias = Floats | Failure
 
 
+def score_whole_run(card: Scorecard) -> Floats:
+    final = {name: column[-1] for name, column in card.running().items()}
+    final |= {"episodes": len(card.lengths), "checksum": zlib.crc32(card.visits.tobytes())}
+    return np.array([*(final[name] for name in MEASURES), *final["utilities"], *final["payments"]])
+
+
 @dataclass
 class Plan:
     """What the matches of a study share. Each worker gets it once."""
@@ -77,6 +84,8 @@ class Plan:
     entrants: list[Plugin[Strategy]] = field(default_factory=list)
     # Entrants that a study makes while it plays, with numbers below 0. They travel with a batch.
     later: dict[int, Plugin[Strategy]] = field(default_factory=dict)
+    score: Callable[[Scorecard], Floats] = score_whole_run
+    totals: int = len(MEASURES)  # the entries of a score that come before those of the seats
 
     def entrant(self, number: int) -> Plugin[Strategy]:
         return self.later[number] if number < 0 else self.entrants[number]
@@ -151,10 +160,7 @@ def play_batch(plan: Plan, batch: Batch, backend: str, expendable: bool) -> list
 def _score(plan: Plan, match: Match, options: Options, expendable: bool) -> Floats:
     limit = TimeLimit(total=plan.time_limit, end_process=expendable)
     with closing(Run(plan.setup(match), options, limit=limit)) as run:
-        card = run.finish()
-    final = {name: column[-1] for name, column in card.running().items()}
-    final |= {"episodes": len(card.lengths), "checksum": zlib.crc32(card.visits.tobytes())}
-    return np.array([*(final[name] for name in MEASURES), *final["utilities"], *final["payments"]])
+        return plan.score(run.finish())
 
 
 def _failure(plan: Plan, match: Match, error: DynvcgError) -> Failure:

@@ -17,7 +17,7 @@ from dynvcg.engine.progress import progress_bar
 from dynvcg.errors import DynvcgError
 from dynvcg.model.market import Floats
 from dynvcg.study.common import journal
-from dynvcg.study.common.matches import MEASURES, Failure, Match, Plan, Played
+from dynvcg.study.common.matches import Failure, Match, Plan, Played
 from dynvcg.study.common.pools import Pool
 
 log = logging.getLogger("dynvcg")
@@ -80,7 +80,7 @@ class MatchRunner:
         """A row for each match, of NaN if it failed. All must have the same number of seats."""
         rows = []
         for match in matches:
-            result, width = self.result(match), len(MEASURES) + 2 * len(match.entrants)
+            result, width = self.result(match), self.plan.totals + 2 * len(match.entrants)
             rows.append(np.full(width, np.nan) if isinstance(result, Failure) else result)
         return np.array(rows)
 

@@ -100,7 +100,7 @@ class Sweep(Study[SweepResult]):
         levels = values if numeric else [as_text(value) for value in values]
         if not values or len(set(levels)) < len(levels):
             raise InputError(f"{self.source}: the values of {key} must be one or more, none twice")
-        if key.partition(".")[0] in ("tournament", "audit", "sweep"):
+        if key.partition(".")[0] in ("tournament", "audit", "sweep", "compare"):
             raise InputError(f"{self.source}: {key} can't be varied: it changes no run")
         if key == "market.random.seed" and self.markets != "own":
             raise InputError(f"{self.source}: {key} can't be varied: `markets` draws it")

@@ -1,0 +1,171 @@
+"""The page of `dynvcg compare`, which sets mechanisms side by side."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+
+from dynvcg.model.market import Floats
+from dynvcg.reports.charts import MAX_SERIES, Chart, Intervals, Legend, Lines, Rows, Series
+from dynvcg.reports.crowds import largest_and_rest
+from dynvcg.reports.page import Contents, Page, Table
+from dynvcg.reports.studies import BARS, study_page, titled
+from dynvcg.reports.style import GREY, INK, line_style
+from dynvcg.wording import number
+
+_BIDDERS = 8  # in the chart of single bidders
+_HALF = "The average over the last half of each run."
+
+
+@dataclass(kw_only=True)
+class BesideReference(Intervals):
+    """Estimates with their numbers, and a line for the value that they are compared with."""
+
+    reference: float
+    reference_label: str
+
+    def draw(self, axes: Axes) -> Legend:
+        super().draw(axes)
+        for row, value in enumerate(self.mean[: len(self.rows)]):
+            axes.annotate(number(value), (value, row), (0, 6), "data", "offset points", ha="center")
+        line = axes.axvline(self.reference, color=GREY, linestyle=":")
+        axes.margins(x=0.12)
+        return [(line, f"{self.reference_label}: {number(self.reference)}")]
+
+
+@dataclass(kw_only=True)
+class GroupedIntervals(Rows):
+    """In each row, an estimate for each group, and a mark to compare them with."""
+
+    groups: dict[str, Floats]  # [rows, 3]: the mean, and the ends of its interval
+    marks: Floats
+    mark_label: str
+
+    def height(self) -> float:
+        return 1.1 + max(len(self.rows) * (0.15 + 0.07 * len(self.groups)), 2.2)
+
+    def draw(self, axes: Axes) -> Legend:
+        at, legend = np.array(self.name_rows(axes)), Legend()
+        for row in at[1::2]:
+            axes.axhspan(row - 0.5, row + 0.5, color=GREY, alpha=0.08, linewidth=0)
+        axes.vlines(self.marks, at - 0.42, at + 0.42, color=INK, linestyle=":", linewidth=1.2)
+        for index, (label, figures) in enumerate(self.groups.items()):
+            y, style = at + 0.8 * ((index + 0.5) / len(self.groups) - 0.5), line_style(index)
+            axes.hlines(y, figures[:, 1], figures[:, 2], color=style["color"], linewidth=1)
+            legend.append((axes.plot(figures[:, 0], y, linestyle="", **style)[0], label))
+        return [*legend, (Line2D([], [], color=INK, linestyle=":"), self.mark_label)]
+
+
+def compare_page(result: Contents) -> Page:
+    tables = result.tables
+    table, utilities = tables["mechanisms"], tables["utilities"]
+    played, offline = table.iloc[:-1], table.iloc[-1]
+
+    def totals(measure: str, title: str) -> Chart:
+        mean, low, high = played[_with_ends(measure)].to_numpy(float).T
+        unsettled = played["settled"].eq("no").map({True: ", not settled", False: ""})
+        names = played["bidders"].str.replace(r"\(levels=.*?\)", "", regex=True)
+        return BesideReference(
+            name=measure.replace("_", "-"),
+            title=title,
+            caption=f"{_HALF} {BARS}",
+            x_label=f"{title.lower()} per round",
+            rows=played["mechanism"].tolist(),
+            notes=("bidders: " + names + unsettled).tolist(),
+            mean=mean,
+            low=low,
+            high=high,
+            zero=False,
+            reference=offline[measure],
+            reference_label=offline["mechanism"],
+        )
+
+    charts = [
+        totals("welfare", "Welfare"),
+        totals("revenue", "Revenue"),
+        totals("bidders_utility", "Utility of all bidders"),
+        *_utility_charts(utilities),
+        *(_learning(tables["periods"], name) for name in ("welfare", "revenue")),
+    ]
+    shown = ["mechanism", "bidders", *_with_ends("welfare"), *_with_ends("revenue")]
+    learning = ["mechanism", "rounds", "settled", "welfare_change", "revenue_change"]
+    learning += ["whole_run_welfare", "whole_run_revenue", "truthful_welfare"]
+    return study_page(
+        result,
+        charts,
+        titled("Mechanisms", table[[*shown, "bidders_utility"]], _HALF),
+        Table("Utility by bidder", utility_table(utilities), "utilities.csv has the intervals."),
+        titled(
+            "Learning",
+            played[learning],
+            "A change is from the second quarter of the run to its last half.",
+        ),
+        titled("Left out", tables["left_out"]),
+    )
+
+
+def utility_table(utilities: pd.DataFrame) -> pd.DataFrame:
+    """A row for each bidder and a column for each mechanism. A crowd is shortened."""
+    wide = _by_bidder(utilities)
+    rows = largest_and_rest(list(wide.itertuples(name=None)), wide.abs().sum(axis=1))
+    return pd.DataFrame(rows, columns=["utility of", *wide.columns])
+
+
+def _by_bidder(utilities: pd.DataFrame) -> pd.DataFrame:
+    return utilities.set_index(["bidder", "mechanism"])["utility"].unstack(sort=False)
+
+
+def _utility_charts(utilities: pd.DataFrame) -> Iterator[Chart]:
+    """The bidders who keep the most. If there are others, all of them in a second chart."""
+    wide = _by_bidder(utilities)
+    *labels, reference = wide.columns
+    wide = wide.loc[wide.abs().sum(axis=1).sort_values(ascending=False, kind="stable").index]
+    top, figures = wide.index[:_BIDDERS], utilities.set_index(["mechanism", "bidder"])
+    cut = f" Shown are the {len(top)} of {len(wide):,} bidders with the largest utilities."
+    yield GroupedIntervals(
+        name="utilities",
+        title="Utility by bidder",
+        caption=f"{_HALF} {BARS}" + cut * (len(wide) > len(top)),
+        x_label="utility per round",
+        rows=top.tolist(),
+        groups={
+            label: figures.xs(label).loc[top][_with_ends("utility")].to_numpy(float)
+            for label in labels[:MAX_SERIES]
+        },
+        marks=wide[reference].to_numpy(float)[: len(top)],
+        mark_label=reference,
+    )
+    if len(wide) > len(top):
+        ranks = np.arange(1.0, len(wide) + 1)
+        yield Lines(
+            name="all-utilities",
+            title="Utility over all bidders",
+            caption="A running total. The bidders are in the same order on every line.",
+            x_label="bidders, from the largest utility to the smallest",
+            y_label="utility per round, in total",
+            series=[Series(str(k), ranks, own.cumsum().to_numpy(float)) for k, own in wide.items()],
+        )
+
+
+def _learning(periods: pd.DataFrame, measure: str) -> Chart:
+    series = []
+    for label, rows in periods.groupby("mechanism", sort=False):
+        until, mean, low, high = rows[["until", *_with_ends(measure)]].to_numpy(float).T
+        series.append(Series(str(label), until, mean, (low, high)))
+    return Lines(
+        name=f"{measure}-over-time",
+        title=f"{measure.capitalize()} over time",
+        caption="Each point is the average since the point before. A flat end means that play has "
+        "settled. Bands are 95% intervals.",
+        x_label="round",
+        y_label=f"{measure} per round",
+        series=series,
+        log_x=True,
+    )
+
+
+def _with_ends(name: str) -> list[str]:
+    return [name, f"{name}_low", f"{name}_high"]
