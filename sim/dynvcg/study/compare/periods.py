@@ -19,8 +19,9 @@ def score_by_period(card: Scorecard) -> Floats:
     values, paid, ends = card.values, card.payments, np.cumsum([0, *card.lengths])
 
     def by_period(by_episode: Floats) -> Floats:
-        totals: Floats = np.interp(ENDS * ends[-1], ends, np.cumsum([0, *by_episode]))
-        return np.diff(totals, prepend=0) / (SHARES * ends[-1])
+        totals = np.interp(ENDS * ends[-1], ends, np.cumsum([0, *by_episode]))
+        averages: Floats = np.diff(totals, prepend=0) / (SHARES * ends[-1])
+        return averages
 
     last = [by_period(own)[-1] for own in np.hstack([values[:, 1:] - paid, paid]).T]
     return np.concatenate([by_period(values.sum(axis=1)), by_period(paid.sum(axis=1)), last])
