@@ -28,6 +28,8 @@ if TYPE_CHECKING:
     from dynvcg.results.result import RunResult as RunResult
     from dynvcg.rl.agent import Agent as Agent
     from dynvcg.rl.environment import BidderEnv as BidderEnv
+    from dynvcg.rl.parallel import AuctionEnv as AuctionEnv
+    from dynvcg.rl.sealed_agent import SealedAgent as SealedAgent
     from dynvcg.scenario.loading import load as load
     from dynvcg.scenario.scenario import Scenario as Scenario
     from dynvcg.strategies.base import Bid as Bid
@@ -60,10 +62,12 @@ _MODULES = {
     "study.sweep.study": ("sweep",),
     "study.tournament.study": ("tournament",),
     "rl.environment": ("BidderEnv",),
+    "rl.parallel": ("AuctionEnv",),
     "rl.agent": ("Agent",),
+    "rl.sealed_agent": ("SealedAgent",),
 }
 _HOME = {name: module for module, names in _MODULES.items() for name in names}
-__all__ = sorted(_HOME.keys() - {"BidderEnv"})  # which needs the rl extra
+__all__ = sorted(_HOME.keys() - {"AuctionEnv", "BidderEnv"})  # which need the rl extra
 
 
 def __getattr__(name: str) -> Any:

@@ -10,7 +10,7 @@ from typing import Any
 from threadpoolctl import ThreadpoolController
 
 _lock = threading.Lock()
-_limits: dict[Any, Any] = {}  # those in force, by their set of libraries
+_threads_before: dict[Any, int] = {}  # by library, while the limit is in force
 _users = 0
 
 
@@ -19,20 +19,22 @@ def one_blas_thread() -> Iterator[None]:
     """The limit holds for the whole process, so the last thread to leave removes it."""
     global _users
     with _lock:
-        libraries = _libraries("scipy.linalg" in sys.modules)
-        if libraries not in _limits:
-            _limits[libraries] = libraries.limit(limits=1)
+        for library in _libraries("scipy.linalg" in sys.modules):
+            if library not in _threads_before:
+                _threads_before[library] = library.num_threads
+                library.set_num_threads(1)
         _users += 1
     try:
         yield
     finally:
         with _lock:
             _users -= 1
-            while _limits and not _users:
-                _limits.popitem()[1].restore_original_limits()
+            while _threads_before and not _users:
+                library, threads = _threads_before.popitem()
+                library.set_num_threads(threads)
 
 
 @lru_cache(maxsize=1)
 def _libraries(_with_scipy: bool) -> Any:
     """The search is slow, and only SciPy adds a BLAS to NumPy's."""
-    return ThreadpoolController().select(user_api="blas")
+    return ThreadpoolController().select(user_api="blas").lib_controllers

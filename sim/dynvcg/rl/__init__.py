@@ -1,1 +1,1 @@
-"""A bidder's seat for reinforcement learning."""
+"""Bidders' seats for reinforcement learning."""

@@ -1,7 +1,4 @@
-"""A strategy that plays a policy: the one meaning of observations and actions.
-
-The environment's seat is this same class, so a trained policy bids as it did in training.
-"""
+"""A strategy that plays a policy in the poster's order: the meaning of observations and actions."""
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -15,6 +12,14 @@ Vector = NDArray[np.float32]
 
 def observation_size(states: int) -> int:
     return 3 + 2 * states
+
+
+def read_markups(action: ArrayLike, states: int) -> Floats:
+    """The markup for each state."""
+    markup = np.asarray(action, np.float64)
+    if markup.shape not in ((), (1,), (states,)) or np.isnan(markup).any():
+        raise ValueError(f"an action is one number or {states}, one a state, not {action!r:.80}")
+    return np.full(states, markup.clip(-1, 1))
 
 
 class Agent(Steering):
@@ -62,17 +67,13 @@ class Agent(Steering):
 
     def take(self, action: ArrayLike) -> None:
         """Set the next episode's bids. Once for each observation."""
-        markup, states = np.asarray(action, np.float64), len(self.rewards)
-        if markup.shape not in ((), (1,), (states,)) or np.isnan(markup).any():
-            raise ValueError(
-                f"an action is one number or {states}, one a state, not {action!r:.80}"
-            )
-        self._markup = np.full(states, markup.clip(-1, 1))
+        self._markup = read_markups(action, len(self.rewards))
         self._steered[self._markup != 0] = True
-        if self.ended is None:
+        ended, self.ended = self.ended, None
+        if ended is None:
             self.bids = self._report()
         else:
-            super().end_episode(self.ended)
+            super().end_episode(ended)
 
     def target(self, episode: Episode) -> Floats:
         return self._report()
@@ -84,10 +85,3 @@ class Agent(Steering):
     def _decide(self) -> None:
         if self._played < self.horizon:
             self.take(self.act(self.observation))
-
-
-class Seat(Agent):
-    """The environment's agent, who waits for `step` to bring her actions."""
-
-    def _decide(self) -> None:
-        pass

@@ -1,7 +1,7 @@
 """A bidder under sealed bids: she bids for each unit before the sale, and then hears its result."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -97,6 +97,13 @@ class SealedBidder(Bidder):
             if (delays := self.harness.bids(outcomes, bids)) is not None:
                 bids[delays > 0] = np.nan
         return bids.reshape(len(rounds), self.demand)
+
+    def unit_values(self, t: int, state: int) -> list[float]:
+        """What each unit adds to her value, as far as she knows before she bids in this round."""
+        values = self.marginal[state, 1:]
+        if self.setup.knows_draw:
+            (values,) = self._known_values(np.array([t]), np.array([state]))
+        return cast(list[float], values.tolist())
 
     def missed(self, start: int, count: int) -> Any:
         """For each of these rounds: whether her link loses or delays the bids."""

@@ -6,6 +6,7 @@ pauses only for users' code.
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -89,6 +90,8 @@ class DirectSales:
         in_python = {seat: bidders[seat] for seat in sorted(set(asked).difference(learners))}
         seats = self._seats
         self._turns = Turns(in_python, book, seats.values, seats.sent, seats.won_values)
+        self._sales: Iterator[int] = iter(())
+        self._left = range(0)  # the rounds that this paused loop can still play
 
     def play(
         self,
@@ -108,13 +111,17 @@ class DirectSales:
                     bidder.hear_notes(episode)
         lend_generators(self._learners, self._memory)
         while start < stop:
-            until = self._prepare(start, stop, end)
-            facts = market.cumulative, market.key, market.state, start, until
-            sales = _sales(book, seats, self._memory, *facts, bool(self._turns))
+            if start == self._left.start and self._left:  # starting a loop is slow, so go on
+                sales: Iterator[int] = chain([market.state], self._sales)
+            else:
+                self._left = range(start, self._prepare(start, end if self._turns else stop, end))
+                facts = market.cumulative, market.key, market.state, start, self._left.stop
+                sales = self._sales = _sales(book, seats, self._memory, *facts, bool(self._turns))
+            until = min(stop, self._left.stop)
             prices = None if book.terms.known_price else set_own_prices
             with guard():
                 market.state = self._turns.play(sales, range(start, until), prices)
-            start = until
+            start, self._left = until, range(until, self._left.stop)
         return_generators(self._learners, self._memory)
         for bidder, drawn in zip(self._bidders, seats.drawn.tolist(), strict=True):
             bidder.drawn = drawn

@@ -1,7 +1,7 @@
 """Call users' strategies in turn, between the steps of the compiled loop in `direct.py`."""
 
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import replace
 from typing import Any
 
@@ -45,6 +45,7 @@ class Turns:
         # One timer serves all. It interrupts whoever is running, which is mostly the slowest.
         limits = [bidder.setup.time_limit for bidder in bidders.values()] or [TimeLimit()]
         self._limit = replace(limits[0], total=sum(limit.total for limit in limits))
+        self._built_in = all(bidder.setup.strategy.built_in for bidder in bidders.values())
 
     def __len__(self) -> int:
         return len(self._bidders)
@@ -61,10 +62,7 @@ class Turns:
         t, seat, state = rounds.start, -1, step()
         to_win = rivals = None
         try:
-            with ExitStack() as stack:
-                for bidder in self._bidders.values():
-                    stack.enter_context(bidder.harness.scope.shared())
-                stack.enter_context(self._limit.enforced(lambda: (t, seat)))
+            with nullcontext() if self._built_in else self._users_code(lambda: (t, seat)):
                 for t in rounds:
                     for seat, bid, at, allocation in by_unit:
                         outcome = EmptyOutcome()
@@ -112,3 +110,11 @@ class Turns:
                 raise
             raise self._bidders[seat].harness.failure_in(t, error) from None
         return state
+
+    @contextmanager
+    def _users_code(self, progress: Callable[[], object]) -> Iterator[None]:
+        with ExitStack() as stack:
+            for bidder in self._bidders.values():
+                stack.enter_context(bidder.harness.scope.shared())
+            with self._limit.enforced(progress):
+                yield
