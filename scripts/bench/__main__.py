@@ -10,6 +10,15 @@ import dynvcg_actors
 
 for package in (dynvcg, dynvcg_actors):  # as an install leaves them
     compileall.compile_dir(Path(package.__file__).parent, quiet=1)
-for name in ("rounds", "counts", "planning", "unlisted", "studies", "start_up", "everything"):
+for name in (
+    "rounds",
+    "counts",
+    "planning",
+    "unlisted",
+    "studies",
+    "start_up",
+    "environments",
+    "everything",
+):
     print(f"\n== {name}", flush=True)
     subprocess.run([sys.executable, Path(__file__).with_name(f"{name}.py")], check=True)
