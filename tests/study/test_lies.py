@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 import dynvcg
 from dynvcg.cli.main import app
+from dynvcg.engine.prepare import prepare
 from dynvcg.plugins.base import Choice
 from dynvcg.plugins.catalogue import Loader
 from dynvcg.reports.replay import replay_command
@@ -23,7 +24,8 @@ from dynvcg.study.audit.cases import Case
 from dynvcg.time_limits import TimeLimit
 from helpers import run_local, two_bidders
 
-MODEL = dynvcg.load(two_bidders()).model
+SETUP = prepare(dynvcg.load(two_bidders(rounds=1000)))
+MODEL = SETUP.model
 ODD = "it's $(a) = `b`. \u200b"
 
 
@@ -142,21 +144,21 @@ def test_a_timed_lie_keeps_the_contract():
 )
 def test_a_lie_in_words(spec, sentence):
     case = Case("truthfulness", (0,), ((0,),), "truthful", (0, 0))
-    assert describing.sentence(MODEL, case, [loaded(spec)], True) == sentence
-    assert describing.sentence(MODEL, case, [None], True) == ""
+    assert describing.sentence(SETUP, case, [loaded(spec)], True) == sentence
+    assert describing.sentence(SETUP, case, [None], True) == ""
 
 
 def test_several_liars_are_named_and_a_crowd_is_counted():
-    model = dynvcg.load("carbon-large").model
+    setup = prepare(dynvcg.load("carbon-large"))
     case = Case("coalition", (), ((0,), tuple(range(1, 20))), "truthful", ())
-    assert describing.sentence(model, case, [loaded("shade"), loaded(lie({"bid": 0}))], True) == (
-        f"{model.auction.bidders[0]} bids 80% of her value; each of 19 bidders bids 0"
+    assert describing.sentence(setup, case, [loaded("shade"), loaded(lie({"bid": 0}))], True) == (
+        f"{setup.model.auction.bidders[0]} bids 80% of her value; each of 19 bidders bids 0"
     )
 
 
 def test_the_table_of_bids_shows_time_withholding_and_delay():
     rules = {"withhold": True, "states": ["tight"], "stop": 0.1}, {"bid": 0.2, "bundles": [0]}
-    table = bids_table(MODEL, 1000, [(0, loaded(lie(*rules, {"delay": 4, "start": 0.1})))])
+    table = bids_table(SETUP, [(0, loaded(lie(*rules, {"delay": 4, "start": 0.1})))])
     rows = table.query("state == 'tight'").fillna(-1).iloc[:, 2:].to_numpy().tolist()
     assert rows == [
         ["to-steel", 0, 100, 0.5, -1, True, 0],

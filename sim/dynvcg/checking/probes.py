@@ -8,6 +8,7 @@ import numpy as np
 from dynvcg.engine.run import LOCAL
 from dynvcg.engine.setup import Setup
 from dynvcg.engine.wiring import wire
+from dynvcg.mechanisms.sealed import SaleTerms
 from dynvcg.model.draws import Values, no_pairs
 from dynvcg.model.items import ItemModel
 from dynvcg.model.market import Bools, Floats, Ints
@@ -87,9 +88,10 @@ class Probe:
         return Rounds(self.number, at, pair, self.price, self.rounds.start, receipt)
 
 
-def probes(setup: Setup) -> Iterator[Probe]:
+def probes(setup: Setup, sale_terms: SaleTerms | None) -> Iterator[Probe]:
     """A probe for each episode and seat. Ask only copies, as the bidder herself plays on."""
-    bidders = [make() for make in wire(setup, LOCAL, TimeLimit()).bidders.values()]
+    makers = wire(setup, LOCAL, TimeLimit()).bidders.values()
+    bidders = [make(sale_terms=sale_terms) for make in makers]
     for bidder in bidders:
         bidder.post = lambda seat, note: bidders[seat].receive(note)
         bidder.handle(Open())

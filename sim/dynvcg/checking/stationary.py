@@ -9,6 +9,7 @@ from dynvcg.checking.contract import Problems
 from dynvcg.checking.probes import Probe, probes
 from dynvcg.engine.setup import Setup
 from dynvcg.errors import DynvcgError
+from dynvcg.mechanisms.sealed import SaleTerms
 from dynvcg.model.market import Bools, Floats, Ints
 from dynvcg.plugins.pickling import dumps
 from dynvcg.protocol.messages import BidTotals, RoundCounts
@@ -22,7 +23,7 @@ _CERTAINTY = 20.0  # chance alone exceeds a margin about once in e^20 comparison
 _OR_WITHDRAW = "or remove `stationary = True`"
 
 
-def check_stationary(setup: Setup) -> Problems:
+def check_stationary(setup: Setup, sale_terms: SaleTerms | None) -> Problems:
     """It stops at the first rule that is broken, because the later tests rely on the earlier."""
     rules: dict[str, Callable[[Probe], str | None]] = {
         "remembers no earlier bid": _memory,
@@ -34,7 +35,7 @@ def check_stationary(setup: Setup) -> Problems:
     problems: Problems = {}
     for rule, test in rules.items():
         try:
-            problem = next(filter(None, map(test, probes(setup))), None)
+            problem = next(filter(None, map(test, probes(setup, sale_terms))), None)
         except DynvcgError as error:
             problem = str(error)
         problems[f"stationary: {rule}"] = problem

@@ -12,18 +12,28 @@ from dynvcg.engine.backend import LocalBackend
 from dynvcg.engine.options import Options
 from dynvcg.engine.prepare import NOT_STATIONARY, load_strategy, prepare
 from dynvcg.engine.run import Run
-from dynvcg.engine.setup import Demands, Setup
+from dynvcg.engine.setup import Setup
 from dynvcg.errors import DynvcgError
-from dynvcg.mechanisms.base import Disclosure, Evidence, Mechanism, Phases, SellerView, Terms
+from dynvcg.mechanisms.base import (
+    BaseMechanism,
+    Disclosure,
+    Evidence,
+    Mechanism,
+    Phases,
+    SellerView,
+    Terms,
+)
+from dynvcg.mechanisms.sealed import SealedBid
 from dynvcg.model.items import ItemAuction
 from dynvcg.model.market import Auction, Floats
 from dynvcg.model.moves import Blend
 from dynvcg.model.possible import Possible
 from dynvcg.model.random_allocations import random_menu
 from dynvcg.plugins.base import Choice
+from dynvcg.plugins.plugin import blame
 from dynvcg.scenario.checks import check_runnable
 from dynvcg.scenario.scenario import Scenario, Seat
-from dynvcg.strategies.base import defines, is_stationary
+from dynvcg.strategies.base import Strategy, defines, is_stationary, observes
 
 _ROUNDS, _EPISODE = 1200, 150
 _NO_LOOKING_AHEAD = (
@@ -61,8 +71,11 @@ def check_strategy(choice: Choice, scenario: Scenario) -> Check:
     """Play the strategy in the scenario's first three seats, as a coalition."""
     check_runnable(scenario)
     place = f"{scenario.source}: the strategy to check"
-    strategy = load_strategy(scenario.loader, choice, Demands(), place)
-    setup = prepare(_three_seats(scenario, choice))
+    with blame(place):
+        strategy = scenario.loader.load(choice, Strategy)
+    trial = _trial(scenario, choice, strategy.build())
+    load_strategy(scenario.loader, choice, prepare(_truthful(trial)).demands, place)
+    setup = prepare(trial)
     try:
         bids = Comparison(partial(_bids, setup), "its bids differ from round {}".format)
     except DynvcgError as error:
@@ -80,9 +93,28 @@ def check_strategy(choice: Choice, scenario: Scenario) -> Check:
     if not is_stationary(strategy.build()):
         if scenario.sampling == "counts":
             problems["is stationary"] = NOT_STATIONARY.format(choice.name)
-    elif not any(problems.values()):
-        problems |= check_stationary(replace(setup, rounds=scenario.rounds))
+    elif not any(problems.values()) and not (setup.sealed and observes(strategy.build())):
+        in_posters_order = replace(prepare(_three_seats(scenario, choice)), rounds=scenario.rounds)
+        problems |= check_stationary(in_posters_order, setup.demands.sale_terms)
     return Check(strategy.label, problems)
+
+
+def _trial(scenario: Scenario, choice: Choice, strategy: Strategy) -> Scenario:
+    """With sealed bids if the scenario has them, or if she observes their results."""
+    with blame(f"{scenario.source}: mechanism"):
+        own = scenario.loader.load(scenario.mechanism, BaseMechanism).build()  # type: ignore[type-abstract]
+    sealed = isinstance(own, SealedBid)
+    if not (sealed or observes(strategy)) or scenario.sampling == "counts":
+        return _three_seats(scenario, choice)
+    seats = (Seat(choice, coalition="all"),) * 3 + (Seat(),) * len(scenario.seats)
+    mechanism = scenario.mechanism if sealed else Choice("first-price", {"feedback": "bid-to-win"})
+    return replace(
+        scenario, seats=seats[: len(scenario.seats)], mechanism=mechanism, rounds=_ROUNDS
+    )
+
+
+def _truthful(scenario: Scenario) -> Scenario:
+    return replace(scenario, seats=(Seat(),) * len(scenario.seats))
 
 
 def _three_seats(scenario: Scenario, choice: Choice) -> Scenario:
@@ -98,6 +130,7 @@ def _three_seats(scenario: Scenario, choice: Choice) -> Scenario:
         rounds=_ROUNDS,
         sampling="rounds",
         deadline=None,
+        value_known="after",
     )
 
 

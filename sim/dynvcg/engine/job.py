@@ -84,9 +84,8 @@ def new_job(scenario: Scenario, options: Options) -> Job:
             log.warning("Bidder %r has no allies: give several the same `coalition`.", name)
         if player.observes and not (setup.sealed or player.strategy.built_in):
             log.warning("Bidder %r has `observe`, which only sealed-bid auctions call.", name)
-    text = (
-        dumps_as_written(scenario) if setup.sealed else dumps(scenario)
-    )  # tables don't name units
+    # Sealed bids need the items, which a market that is stored as tables has lost.
+    text = dumps_as_written(scenario) if setup.sealed else dumps(scenario)
     return Job(scenario.name, text, setup, options)
 
 
@@ -145,6 +144,7 @@ def _play_to_end(job: Job, folder: Folder | None, progress: bool | None) -> RunR
 
 def _summary(name: str, setup: Setup, scorecard: Scorecard) -> dict[str, Any]:
     players = dict(zip(setup.model.auction.bidders, setup.players, strict=True))
+    learners = [bidder for bidder, player in players.items() if player.observes]
     return {
         "scenario": name,
         "mechanism": setup.mechanism.label,
@@ -155,6 +155,7 @@ def _summary(name: str, setup: Setup, scorecard: Scorecard) -> dict[str, Any]:
         "truthful": [bidder for bidder, player in players.items() if player.truthful],
         "declared": {"offline": setup.offline, **asdict(setup.promises)},
         **({"sealed": _sealed_summary(setup.sealed)} if setup.sealed else {}),
+        **({"learners": learners} if learners or setup.sealed else {}),
         "stake": stake(setup.model, setup.benchmark.welfare),
         **scorecard.summary(),
     }

@@ -11,7 +11,6 @@ from dynvcg.mechanisms.base import BaseMechanism
 from dynvcg.mechanisms.calendar import PlannedEpisode
 from dynvcg.mechanisms.harness import MechanismHarness
 from dynvcg.mechanisms.offline import solve
-from dynvcg.mechanisms.sealed import SaleTerms
 from dynvcg.plugins.base import Choice
 from dynvcg.plugins.catalogue import Loader
 from dynvcg.plugins.plugin import Plugin, blame
@@ -78,25 +77,27 @@ def load_strategy(loader: Loader, choice: Choice, demands: Demands, place: str) 
     """A strategy that meets a run's demands. Errors name `place`."""
     with blame(place):
         plugin = loader.load(choice, Strategy)
-        strategy = plugin.build()
-        for name in clashes(strategy):
-            raise InputError(f"{choice.name} sets {name!r}, which is Strategy's own: rename it")
-        if demands.report and not can_report(strategy):
-            raise InputError(
-                f"{choice.name} bids round by round, but an offline mechanism asks for a table: "
-                "define `report(table)` in the class that defines its bids"
-            )
-        if not (has_bids(strategy) or demands.report):
-            raise InputError(f"{choice.name} defines neither `bid` nor `bid_many`")
-        if demands.stationary and not is_stationary(strategy):
-            raise InputError(NOT_STATIONARY.format(choice.name))
-        _check_order(strategy, choice.name, demands.sale_terms)
+        if cause := refusal(plugin.build(), choice.name, demands):
+            raise InputError(cause)
     return plugin
 
 
-def _check_order(strategy: Strategy, name: str, terms: SaleTerms | None) -> None:
+def refusal(strategy: Strategy, name: str, demands: Demands) -> str | None:
+    """Why this strategy can't play in a run with these demands, if it can't."""
+    terms = demands.sale_terms
+    for clash in clashes(strategy):
+        return f"{name} sets {clash!r}, which is Strategy's own: rename it"
+    if demands.report and not can_report(strategy):
+        return (
+            f"{name} bids round by round, but an offline mechanism asks for a table: "
+            "define `report(table)` in the class that defines its bids"
+        )
+    if not (has_bids(strategy) or demands.report):
+        return f"{name} defines neither `bid` nor `bid_many`"
+    if demands.stationary and not is_stationary(strategy):
+        return NOT_STATIONARY.format(name)
     if terms and strategy.needs_learning_seller:
-        raise InputError(
+        return (
             f"{name} steers what the seller learns from past bids, and a sealed-bid auction "
             "learns nothing. Choose another strategy, such as q-learner"
         )
@@ -104,10 +105,11 @@ def _check_order(strategy: Strategy, name: str, terms: SaleTerms | None) -> None
         way = 'first-price, second-price or uniform-price, with feedback = "bid-to-win"'
         if terms and terms.known_price:
             way = "--set mechanism.feedback=bid-to-win"
-        raise InputError(
+        return (
             f"{name} must know what each of her other bids would have earned. Use {way}, "
             "or choose exp3, which doesn't need that"
         )
+    return None
 
 
 def _players(scenario: Scenario, demands: Demands) -> tuple[Player, ...]:

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from dynvcg.mechanisms.base import BaseMechanism, Promises
 from dynvcg.mechanisms.offline import Solution
 from dynvcg.mechanisms.sealed import SaleTerms
-from dynvcg.model.lots import Lots
-from dynvcg.model.market import Model, Noise
+from dynvcg.model.lots import Lots, marginal_values
+from dynvcg.model.market import Floats, Model, Noise
 from dynvcg.plugins.plugin import Plugin
 from dynvcg.plugins.sources import Sources
 from dynvcg.protocol.network import Network
@@ -67,6 +67,14 @@ class Setup:
     def demands(self) -> Demands:
         terms = self.sealed.terms if self.sealed else None
         return Demands(self.offline, self.sampling == "counts", terms)
+
+    def bid_values(self, seat: int) -> Floats:
+        """[S, A]: the mean values that her strategy sees. Under sealed bids, of the last unit."""
+        rewards = self.model.rewards[seat, :, : len(self.model.auction.seen_by(seat).actions)]
+        if self.sealed is None:
+            return rewards.copy()
+        lots = self.sealed.lots
+        return marginal_values(rewards, lots.alone[seat])[:, lots.held[seat]]
 
     def coalitions(self) -> dict[str, list[int]]:
         """The seats in each coalition."""

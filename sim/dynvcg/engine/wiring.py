@@ -27,7 +27,7 @@ class Roles:
 
     seller: Callable[[], Seller]
     market: Callable[[], Market]
-    bidders: dict[str, Callable[[], Bidder]]  # by name, in the order of seats
+    bidders: dict[str, Callable[..., Bidder]]  # by name, in the order of seats
     allies: list[tuple[int, ...]]  # by seat
 
 
@@ -38,7 +38,7 @@ def wire(
     model, coalitions, seller = setup.model, setup.coalitions(), _seller_setup(setup)
     # In real time a slow bidder is not stopped. She only misses rounds.
     limit = replace(limit, per_call=math.inf if options.realtime else setup.timeout)
-    bidders: dict[str, Callable[[], Bidder]] = {}
+    bidders: dict[str, Callable[..., Bidder]] = {}
     allies = []
     for seat, (name, player) in enumerate(zip(model.auction.bidders, setup.players, strict=True)):
         allies.append(tuple(s for s in coalitions.get(player.coalition or "", ()) if s != seat))

@@ -68,11 +68,19 @@ def lots_of(model: Model) -> Lots:
     tags = np.random.default_rng(0).integers(1 << 48, size=len(held))  # so that no sums are equal
     sums = tags @ held
     rows = KernelRows(tags, np.sort(sums), np.argsort(sums))
-    reserve = tidy(kept.max(axis=1), model.seller_rewards)
+    reserve = _tidy(kept.max(axis=1), model.seller_rewards)
     return Lots(units, reserve, list(held), alone, rows, True, moved)
 
 
-def tidy(differences: Floats, numbers: Floats) -> Floats:
+def marginal_values(rewards: Floats, alone: Ints) -> Floats:
+    """[S, her most units + 1]: what each unit adds for a bidder with these `rewards` [S, A]."""
+    by_units = rewards[:, alone]
+    marginal = np.diff(by_units, axis=1, prepend=by_units[:, :1])
+    marginal[:, 2:] = _tidy(marginal[:, 2:], by_units)
+    return marginal
+
+
+def _tidy(differences: Floats, numbers: Floats) -> Floats:
     """Remove the rounding from differences of these numbers, so that equal amounts still tie."""
     return differences.round(13 - int(np.log10(abs(numbers).max() or 1)))
 

@@ -33,6 +33,7 @@ def run_page(result: Contents) -> Page:
     )
     charts = [
         _regret(result),
+        *_mean_bids(result),
         *_bidders(result),
         *(unit_charts(policy) if "item" in policy else [_policy(policy)]),
         *_confidence(result),
@@ -132,6 +133,27 @@ def _regret(result: Contents) -> Chart:
     return regret_chart("regret", "Regret against offline VCG", caption, series)
 
 
+def _mean_bids(result: Contents) -> Iterator[Chart]:
+    summary, ends = result.summary, result.tables["episodes"]["end"].to_numpy(float)
+    if not (learners := set(summary.get("learners", ()))):
+        return
+    names, shown = list(summary["utilities"]), _spread_out(ends)
+    others = np.array([name not in learners for name in names])
+    seats = sorted(np.lexsort((-_received(summary), others))[:_LINES])
+    table = result.tables["bidders"]["mean_bid"].to_numpy().reshape(len(ends), -1)
+    what = "for a unit" if "sealed" in summary else "for what she received"
+    few = f" Shown are {_LINES} of {len(names):,} bidders: learners first, and then by value."
+    yield Lines(
+        name="mean-bids",
+        title="Bids over time",
+        caption=f"Each bidder's mean bid {what}, in each episode." + few * (len(names) > _LINES),
+        x_label="rounds",
+        y_label="mean bid",
+        series=[Series(names[i], ends[shown], table[shown, i]) for i in seats],
+        log_x=True,
+    )
+
+
 def _bidders(result: Contents) -> Iterator[Chart]:
     """Prices and utilities over time for a few bidders. If there are more, every average too."""
     summary, ends = result.summary, result.tables["episodes"]["end"].to_numpy(float)
@@ -187,7 +209,7 @@ def _policy(policy: pd.DataFrame) -> Chart:
         )
     return HeatMap(
         name="policy",
-        title="The learned policy and the optimal one",
+        title="The last policy and the optimal one",
         caption=caption,
         x_label="allocation",
         y_label="state",
@@ -231,8 +253,10 @@ def _bids(summary: dict[str, Any]) -> Iterator[Chart]:
         yield Shares(
             name="bids",
             title="Late and lost bids",
-            caption="A late bid counts at a later update. A lost one was withheld, dropped or past "
-            "its deadline. The bidders with the most lost bids come first.",
+            caption="A late bid counts at a later update. "
+            * ("sealed" not in summary)
+            + "A lost bid was withheld, dropped or past its deadline. The bidders with the most "
+            "lost bids come first.",
             x_label="share of bids",
             rows=bids.index.tolist(),
             parts={kind: bids[kind].to_numpy() for kind in ("on time", "late", "lost")},

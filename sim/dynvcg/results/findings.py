@@ -8,6 +8,7 @@ import pandas as pd
 
 from dynvcg.results.convergence import convergence, start_of_last_tenth
 from dynvcg.results.policies import policy_findings
+from dynvcg.results.sealed import auction_findings, learning, unsettled_revenue
 from dynvcg.wording import counted, listed, number, percent
 
 Summary = dict[str, Any]
@@ -19,11 +20,18 @@ _ROUNDING = 1e-9  # of the run's largest figures
 
 def run_findings(summary: Summary, tables: Tables) -> list[str]:
     """The sentences for a run: first its outcome, and then the causes."""
+    episodes, sealed = tables["episodes"], "sealed" in summary
     return [
-        *convergence(summary, tables["episodes"], tables["policy"]),
+        *(
+            unsettled_revenue(summary, episodes)
+            if sealed
+            else convergence(summary, episodes, tables["policy"])
+        ),
         *_welfare(summary, tables),
         *_policy(summary, tables),
+        *(auction_findings(summary) if sealed else ()),
         *_money(summary),
+        *learning(summary, tables["bidders"]),
         *_misreports(summary),
         *_losses(summary, tables),
         *_missed_bids(summary),
@@ -39,7 +47,8 @@ def _welfare(summary: Summary, tables: Tables) -> Iterator[str]:
     text = f"Welfare was {number(welfare)} per round, against offline VCG's {number(best)}{share}."
     if number(welfare) == number(best) and best > welfare + _negligible(summary):
         text += f" The difference is {number(best - welfare)}."
-    if welfare > best + _negligible(summary):
+    on_draws = summary.get("sealed", {}).get("value_known") == "before"
+    if welfare > best + _negligible(summary) and not on_draws:
         text += " By chance, a run can exceed that long-run average."
     if (late := start_of_last_tenth(episodes)) and not summary["declared"]["offline"]:
         rounds = episodes["rounds"].to_numpy()[late:]
@@ -49,8 +58,10 @@ def _welfare(summary: Summary, tables: Tables) -> Iterator[str]:
 
 
 def _policy(summary: Summary, tables: Tables) -> Iterator[str]:
-    if summary["episodes"] > 1 or summary["declared"]["offline"]:
-        yield from policy_findings(tables["policy"])
+    if "sealed" in summary:
+        yield from policy_findings(tables["policy"], "In its last rounds, the auction")
+    elif summary["episodes"] > 1 or summary["declared"]["offline"]:
+        yield from policy_findings(tables["policy"], "The seller's last policy")
 
 
 def _money(summary: Summary) -> Iterator[str]:
@@ -105,6 +116,10 @@ def _causes(summary: Summary, tables: Tables, name: str) -> Iterator[str]:
             f"Some allocations harm her (values down to {number(worst)}), and VCG protects only "
             "bidders whose values are never negative."
         )
+    if "sealed" in summary:
+        if worst >= 0:
+            yield "The auction's rule charged her more than she bid."
+        return
     missing = [bidder for bidder, bids in summary["bids"].items() if _lost(summary, bids) >= 0.01]
     if summary["missed_bids"] == "ignore":
         if rivals := [bidder for bidder in missing if bidder != name]:
@@ -141,6 +156,7 @@ def _recovery(tables: Tables, seat: int) -> str:
 
 def _missed_bids(summary: Summary) -> Iterator[str]:
     counted_as = "were ignored" if summary["missed_bids"] == "ignore" else "counted as 0"
+    counted_as = "missed their sale" if "sealed" in summary else counted_as
     descriptions = {
         "lost": f"Bids that were withheld, dropped or past their deadline {counted_as}",
         "late": "Bids that came after their episode's end counted at a later update",

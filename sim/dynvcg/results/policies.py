@@ -19,13 +19,14 @@ def found_the_best(policy: pd.DataFrame) -> bool:
     return bool((policy["learned"] * policy["as_good"]).groupby(policy["state"]).sum().min() > 0.5)
 
 
-def policy_findings(policy: pd.DataFrame) -> Iterator[str]:
-    return _of_units(policy) if _lists_units(policy) else _of_allocations(policy)
+def policy_findings(policy: pd.DataFrame, subject: str) -> Iterator[str]:
+    """`subject` names the policy at the start of a sentence."""
+    return (_of_units if _lists_units(policy) else _of_allocations)(policy, subject)
 
 
-def _of_allocations(policy: pd.DataFrame) -> Iterator[str]:
+def _of_allocations(policy: pd.DataFrame, subject: str) -> Iterator[str]:
     favoured = policy.loc[policy.groupby("state", sort=False)["learned"].idxmax()]
-    text = "The seller's last policy favours"
+    text = f"{subject} favours"
     if worse := favoured["state"][~favoured["as_good"]].tolist():
         where = f"{len(worse):,} of {counted(len(favoured), 'state')}"
         yield f"{text} a worse allocation than offline VCG's in {where}: {listed(worse)}."
@@ -39,10 +40,10 @@ def _of_allocations(policy: pd.DataFrame) -> Iterator[str]:
         )
 
 
-def _of_units(policy: pd.DataFrame) -> Iterator[str]:
+def _of_units(policy: pd.DataFrame, subject: str) -> Iterator[str]:
     units = policy[["learned", "optimal"]]
     if (abs(units["learned"] - units["optimal"]) < 1e-9).all():
-        yield "The seller's last policy gives offline VCG's allocation in every state."
+        yield f"{subject} gives offline VCG's allocation in every state."
         return
     sold = units.groupby(policy["state"], sort=False).sum()
     states = [
@@ -51,12 +52,12 @@ def _of_units(policy: pd.DataFrame) -> Iterator[str]:
         if number(learned) != number(optimal)
     ]
     if states:
-        yield f"The last policy sells other numbers of units than offline VCG: {listed(states)}."
+        yield f"{subject} sells other numbers of units than offline VCG: {listed(states)}."
     else:
-        yield "The last policy sells as many units as offline VCG in every state."
+        yield f"{subject} sells as many units as offline VCG in every state."
     if due := units["optimal"].sum():
         yield (
             f"Of the units that offline VCG sells, {percent(units.min(axis=1).sum() / due)} go to "
-            "the same bidder under that policy. Where bidders' values are close, a different "
+            "the same bidder here. Where bidders' values are close, a different "
             "winner costs little welfare."
         )

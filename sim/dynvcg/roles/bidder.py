@@ -33,7 +33,7 @@ from dynvcg.protocol.uplink import Uplink
 from dynvcg.roles.counted_bids import CountedBids
 from dynvcg.roles.records import Trace
 from dynvcg.roles.saving import load_role, save_role
-from dynvcg.strategies.base import Episode, Outcomes, Strategy
+from dynvcg.strategies.base import Episode, Outcomes, Strategy, observes
 from dynvcg.strategies.harness import Harness
 from dynvcg.time_limits import TimeLimit
 
@@ -104,7 +104,7 @@ class Bidder:
         with self.harness.guard(getattr(message, "start", 0)):
             if isinstance(message, Open):
                 self._share(0)
-                return message
+                return Open(observes(self.strategy))
             if isinstance(message, ReportRequest):
                 self.hear_notes(1)
                 return Report(self.harness.report(self.setup.rewards))

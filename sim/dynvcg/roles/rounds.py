@@ -4,7 +4,7 @@ An episode's terms are fixed, so its rounds can be played many at a time, as a *
 """
 
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from dynvcg.protocol.messages import CountRounds, CutRequest, Open, ReportReques
 from dynvcg.roles.clocks import Clock
 from dynvcg.roles.inbox import Inbox
 from dynvcg.roles.ledger import Ledger
+from dynvcg.roles.mean_bids import MeanBids
 from dynvcg.roles.menus import menu_for
 from dynvcg.roles.records import EpisodeRecord, Learned
 from dynvcg.roles.seller import RoundPlayer, SellerSetup
@@ -33,6 +34,8 @@ class PosterSetup(SellerSetup):
 class PosterRounds(RoundPlayer):
     """The mechanism sets each episode's terms, from the evidence so far."""
 
+    _mean_bids: MeanBids | None = None  # recorded only if a bidder learns
+
     def __init__(self, setup: PosterSetup, harness: MechanismHarness) -> None:
         self._setup, self._harness, auction = setup, harness, setup.view.auction
         rules = setup.deadline, setup.missing_is_zero, harness.mechanism.needs_bid_squares
@@ -40,7 +43,8 @@ class PosterRounds(RoundPlayer):
 
     def open(self, clock: Clock) -> None:
         """Set the first terms. For an offline mechanism, ask each bidder for her table first."""
-        list(clock.send([Open()] * clock.seats))
+        if any([answer.observes for answer in clock.send([Open()] * clock.seats)]):  # noqa: C419
+            self._mean_bids = MeanBids(self._setup.view.auction)
         kernel, disclosure = self._setup.kernel, None
         if kernel is not None:
             answers = clock.send([ReportRequest()] * clock.seats)
@@ -59,7 +63,11 @@ class PosterRounds(RoundPlayer):
 
     def end_episode(self, clock: Clock, episode: PlannedEpisode, now: int) -> EpisodeRecord:
         self.inbox.end_episode()
-        return self.ledger.record()
+        record = self.ledger.record()
+        if self._mean_bids:
+            means = self._mean_bids.since_last(*self.inbox.totals()[:2])
+            return replace(record, figures={"mean_bid": means})
+        return record
 
     def begin(self, episode: PlannedEpisode) -> None:
         """Give the mechanism all evidence so far, and take this episode's terms from it."""

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from dynvcg.mechanisms.sealed import SaleTerms
-from dynvcg.model.lots import tidy
+from dynvcg.model.lots import marginal_values
 from dynvcg.model.market import Floats, Ints
 from dynvcg.protocol.messages import Closed, Closing, Message, Offer, Open, Sales, SealedBids
 from dynvcg.roles.bidder import Bidder, BidderSetup
@@ -42,10 +42,7 @@ class SealedBidder(Bidder):
     setup: SealedBidderSetup
 
     def __init__(self, setup: SealedBidderSetup) -> None:
-        by_units = setup.rewards[:, setup.alone]
-        # [S, units + 1]: what each unit adds. A strategy's `rewards` have these values too.
-        self.marginal = np.diff(by_units, axis=1, prepend=by_units[:, :1])
-        self.marginal[:, 2:] = tidy(self.marginal[:, 2:], by_units)
+        self.marginal = marginal_values(setup.rewards, setup.alone)
         super().__init__(setup, rewards=self.marginal[:, setup.held], sale_terms=setup.terms)
         self.demand = len(setup.alone) - 1
         self.observes = observes(self.strategy)

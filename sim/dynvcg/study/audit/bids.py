@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from dynvcg.model.market import Floats, Model
+from dynvcg.engine.setup import Setup
+from dynvcg.model.market import Floats
 from dynvcg.plugins.plugin import Plugin
 from dynvcg.strategies.base import SampleOutcomes, Strategy
 from dynvcg.strategies.harness import Harness
@@ -16,27 +17,25 @@ COLUMNS = ["bidder", "state", "receives", "start", "stop", "value", "bid", "with
 MOST_CELLS = 200  # pairs of a state and a bundle or allocation, for one liar
 
 
-def bids_table(
-    model: Model, rounds: int, liars: Sequence[tuple[int, Plugin[Strategy]]]
-) -> pd.DataFrame:
+def bids_table(setup: Setup, liars: Sequence[tuple[int, Plugin[Strategy]]]) -> pd.DataFrame:
     """`liars` has seats, each with a strategy of fixed bids. All get the same stretches of time."""
-    harnesses = [_started(model, rounds, seat, plugin) for seat, plugin in liars]
+    harnesses = [_started(setup, seat, plugin) for seat, plugin in liars]
     switches = {at for harness in harnesses for at in harness.switching_rounds()}
-    edges = sorted({0, rounds, *switches})
+    edges = sorted({0, setup.rounds, *switches})
     return pd.concat([_rows(harness, edges) for harness in harnesses])
 
 
-def _started(model: Model, rounds: int, seat: int, plugin: Plugin[Strategy]) -> Harness:
-    auction = model.auction.seen_by(seat)
+def _started(setup: Setup, seat: int, plugin: Plugin[Strategy]) -> Harness:
+    auction = setup.model.auction.seen_by(seat)
     return Harness(
         plugin,
         auction.bidders[seat],
         TimeLimit(),
-        rewards=model.rewards[seat, :, : len(auction.actions)].copy(),
+        rewards=setup.bid_values(seat),
         rng=np.random.default_rng(0),
         auction=auction,
         seat=seat,
-        horizon=rounds,
+        horizon=setup.rounds,
     )
 
 

@@ -17,6 +17,7 @@ _MOST_LIARS = {"coalition": 4, "rationality": 2}  # groups; the last holds all t
 _WORK = 100_000  # of a search at an effort of 1, in episodes of a market with four bidders
 _LEAST_MATCHES, _MOST_MATCHES = 300, 4_000  # at an effort of 1
 _ROUNDS_LIKE_AN_EPISODE = 20_000  # playing them singly costs as much
+_SALES_LIKE_AN_EPISODE = 2_000
 
 
 def bidders_cases(seats: Sequence[int], rivals: Mapping[str, Profile]) -> Iterator[Case]:
@@ -51,13 +52,14 @@ def coalition_cases(
 
 def is_faster_by_counts(setup: Setup) -> bool:
     delays = any(player.network.has_delays for player in setup.players)
-    return not delays and setup.rounds > _ROUNDS_LIKE_AN_EPISODE * setup.episodes
+    return not (delays or setup.sealed) and setup.rounds > _ROUNDS_LIKE_AN_EPISODE * setup.episodes
 
 
 def search_matches(setup: Setup, effort: float) -> int:
     """It follows from the size of a match, and never from a clock, so an audit can be repeated."""
     by_counts = setup.sampling == "counts" or is_faster_by_counts(setup)
-    work = setup.episodes + 5 + (0 if by_counts else setup.rounds / _ROUNDS_LIKE_AN_EPISODE)
+    like_an_episode = _SALES_LIKE_AN_EPISODE if setup.sealed else _ROUNDS_LIKE_AN_EPISODE
+    work = setup.episodes + 5 + (0 if by_counts else setup.rounds / like_an_episode)
     work *= (len(setup.players) + 4) / 8 * (5 if isinstance(setup.model, ItemModel) else 1)
     return round(effort * min(max(_WORK / work, _LEAST_MATCHES), _MOST_MATCHES))
 

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from dynvcg.model.market import Auction, Bools, Model
+from dynvcg.engine.setup import Setup
+from dynvcg.model.market import Auction, Bools
 from dynvcg.plugins.base import Choice
 from dynvcg.plugins.plugin import Plugin
 from dynvcg.scenario import toml_text
@@ -44,7 +45,7 @@ def settings(
 
 
 def sentence(
-    model: Model, case: Case, plays: Sequence[Plugin[Strategy] | None], same_market: bool
+    setup: Setup, case: Case, plays: Sequence[Plugin[Strategy] | None], same_market: bool
 ) -> str:
     """What the liars do. It names them, unless the case is of one bidder's truthfulness.
 
@@ -54,10 +55,11 @@ def sentence(
     groups: dict[str, list[int]] = {}
     for seats, plugin in zip(case.liars, plays, strict=True):
         if plugin:
-            groups.setdefault(Liar(model, seats, same_market).does(plugin), []).extend(seats)
+            groups.setdefault(Liar(setup, seats, same_market).does(plugin), []).extend(seats)
     if case.kind == "truthfulness":
         return "".join(groups)
-    return "; ".join(f"{_who(model.auction, seats)} {does}" for does, seats in groups.items())
+    auction = setup.model.auction
+    return "; ".join(f"{_who(auction, seats)} {does}" for does, seats in groups.items())
 
 
 def bundle_names(auction: Auction, seat: int) -> dict[int, str]:
@@ -101,10 +103,10 @@ _IN_WORDS = {
 class Liar:
     """Says what one bidder does, or each of a group who play alike."""
 
-    def __init__(self, model: Model, seats: Seats, same_market: bool) -> None:
+    def __init__(self, setup: Setup, seats: Seats, same_market: bool) -> None:
         self._seat, self._is_alone = seats[0], len(seats) == 1
-        self._auction = auction = model.auction.seen_by(self._seat)
-        self._values = model.rewards[self._seat, :, : len(auction.actions)]
+        self._auction = auction = setup.model.auction.seen_by(self._seat)
+        self._values = setup.bid_values(self._seat)
         self._quotes_values = same_market and self._is_alone
         receives = auction.receives
         self._stakes = self._values != 0 if receives is None else receives[self._seat] > 0

@@ -8,9 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from dynvcg.engine.prepare import refusal
+from dynvcg.engine.setup import Demands
 from dynvcg.plugins.base import Choice
 from dynvcg.plugins.catalogue import built_ins
-from dynvcg.strategies.base import Strategy, can_report
+from dynvcg.strategies.base import Strategy
 from dynvcg.study.audit.cases import Member, Trial
 from dynvcg.study.audit.search import Stage, Tried
 
@@ -25,9 +27,9 @@ _GRIDS: dict[str, dict[str, list[float]]] = {
 }
 
 
-def default_families(offline: bool) -> list[Choice]:
+def default_families(demands: Demands) -> list[Choice]:
     known = built_ins(Strategy)
-    return [Choice(name) for name in _GRIDS if not offline or can_report(known[name]())]
+    return [Choice(name) for name in _GRIDS if not refusal(known[name](), name, demands)]
 
 
 @dataclass(frozen=True)

@@ -58,7 +58,8 @@ class Space:
         self._largest = float(f"{np.abs(setup.model.rewards).max() or self._auction.span:.3g}")
         self._reach = _REACH * self._largest
         self._is_timed = not setup.offline
-        self._has_delays = self._is_timed and setup.sampling == "rounds"
+        # A delayed sealed bid misses its sale, as a withheld one does.
+        self._has_delays = self._is_timed and setup.sampling == "rounds" and not setup.sealed
         visits = setup.benchmark.occupancy.sum(axis=1)
         often = np.argsort(-visits, kind="stable")
         groups = np.array_split(often, min(len(often), MOST_STATES))
@@ -221,13 +222,15 @@ class Space:
             own = _groups("bundles", np.unique(bundles[bundles > 0]), MOST_BUNDLES)
             rest, nothing = np.compress(bundles == 0, auction.actions), [{"bundles": (0,)}]
             rest = rest[: len(rest) * (1 < len(rest) <= MOST_ALLOCATIONS)]
+        if self._setup.sealed:  # she bids only for units of her own
+            return own * (len(own) > 1), []
         return own * (len(own) > 1), nothing + _groups("allocations", rest, MOST_ALLOCATIONS)
 
     def _values(self, liar: int, rule: Rule) -> Floats:
         """Her mean values in the cells where the rule applies."""
         seat = self._case.liars[liar][0]
         auction = self._auction.seen_by(seat)
-        values = self._setup.model.rewards[seat, :, : len(auction.actions)]
+        values = self._setup.bid_values(seat)
         stakes = values != 0 if auction.receives is None else auction.receives[seat] > 0
         return np.asarray(values[rule.applies(auction, seat, stakes)])
 

@@ -68,7 +68,7 @@ class Audit(Study[AuditResult]):
         self._effort = (
             float(not settings.strategies) if settings.effort is None else settings.effort
         )
-        strategies = settings.strategies or default_families(setup.offline)
+        strategies = settings.strategies or default_families(setup.demands)
         super().__init__(
             scenario, settings.model_copy(update={"strategies": strategies, "effort": self._effort})
         )

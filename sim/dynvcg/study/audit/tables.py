@@ -82,7 +82,7 @@ class Tables:
                 if len(drawn) == most or key in drawn or not fixed:
                     continue
                 drawn.add(key)
-                table = bids.bids_table(self._setup.model, self._setup.rounds, liars)
+                table = bids.bids_table(self._setup, liars)
                 scored = self._names(case, deviation)["bidder"]
                 figure = -gain if kind == "rationality" else gain
                 about = kind, len(drawn), scored, case.rivals, sentence, figure
@@ -140,7 +140,7 @@ class Tables:
 
     def _sentence(self, case: Case, deviation: Deviation) -> str:
         plays = self._plays(case, deviation)
-        return describing.sentence(self._setup.model, case, plays, self._same_market)
+        return describing.sentence(self._setup, case, plays, self._same_market)
 
     def _names(self, case: Case, deviation: Deviation) -> dict[str, object]:
         entrants = dict.fromkeys(self._trials.entrants(case, deviation))

@@ -23,8 +23,6 @@ from dynvcg.study.tournament.lineups import Lineups
 from dynvcg.study.tournament.settings import TournamentSettings
 from dynvcg.study.tournament.standings import EmpiricalGame, ties
 
-_DEFAULT_ENTRANTS = (Choice("shade"), Choice("overbid"))  # with truthful and the scenario's own
-
 
 def tournament(
     scenario: Source,
@@ -49,13 +47,12 @@ class Tournament(Study[TournamentResult]):
     result = TournamentResult
 
     def __init__(self, scenario: Scenario, settings: TournamentSettings) -> None:
+        setup, self.budget = prepare(scenario), settings.profiles
         if not settings.strategies:
             own = {seat.strategy.label: seat.strategy for seat in scenario.seats}
-            settings = settings.model_copy(
-                update={"strategies": [*own.values(), *_DEFAULT_ENTRANTS]}
-            )
+            usual = Choice("shade"), Choice("q-learner" if setup.sealed else "overbid")
+            settings = settings.model_copy(update={"strategies": [*own.values(), *usual]})
         super().__init__(scenario, settings)
-        setup, self.budget = prepare(scenario), settings.profiles
         self.enter(scenario, setup, Choice("truthful"), "tournament")
         for choice in settings.strategies or ():
             self.enter(scenario, setup, choice, "tournament.strategies")
