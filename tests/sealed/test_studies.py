@@ -94,7 +94,11 @@ class AtReserve(dynvcg.Strategy):
         return float(self.sale_terms.reserve[outcome.state])
 
 
-def test_check_calls_observe():
-    assert dynvcg.check("hedge")
+@pytest.mark.parametrize("name", ["q-learner", "hedge", "exp3"])
+def test_the_learners_keep_the_contract(name):
+    assert dynvcg.check(name, sealed("fast-vcg", 0.5, 0.7))
+
+
+def test_check_plays_sealed_bids_where_they_are_needed():
     assert dynvcg.check(AtReserve, overrides={"mechanism": "first-price"})
     assert "global generator" in str(dynvcg.check(Forgetful))

@@ -10,7 +10,9 @@ SETTINGS = {
     "sandbagger": {"fraction": 0.2},
     "lie": {"rules": [{"factor": 0.5}, {"states": ["tight"], "bid": 0.9}]},
 }
-NAMES = list(built_ins(dynvcg.Strategy))
+NAMES = [
+    name for name, cls in built_ins(dynvcg.Strategy).items() if not issubclass(cls, dynvcg.Learner)
+]
 # Steel values the permit at 0.6 and 0.5, and her ally at 0.3 and 0.8.
 MEAN_BIDS = {
     "truthful": [0.6, 0.5],

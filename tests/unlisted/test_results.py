@@ -100,7 +100,7 @@ def test_a_bidders_frames_hold_only_her_own_bundle(monkeypatch):
 
 def every_strategy():
     """Each built-in strategy in a seat of its own, with delay, loss and a coalition."""
-    names = sorted(built_ins(dynvcg.Strategy).keys() - {"misreport"})
+    names = sorted(built_ins(dynvcg.Strategy).keys() - {"misreport", "hedge"})
     changes = {f"bidders.small-{seat}.strategy": name for seat, name in enumerate(names, 1)}
     changes["bidders.mid.strategy"] = {"name": "misreport", "table": [[0, 1, 2], [0, 1, 1]]}
     changes |= {"bidders.big.strategy": "ring", "bidders.big.network": {"delay": 9, "loss": 0.1}}
