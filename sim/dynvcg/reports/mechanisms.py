@@ -13,8 +13,8 @@ from dynvcg.reports.charts import MAX_SERIES, Chart, Intervals, Legend, Lines, R
 from dynvcg.reports.crowds import largest_and_rest
 from dynvcg.reports.page import Contents, Page, Table
 from dynvcg.reports.studies import BARS, study_page, titled
-from dynvcg.reports.style import GREY, INK, line_style
-from dynvcg.wording import number
+from dynvcg.reports.style import COLOURS, GREY, INK, line_style
+from dynvcg.wording import number, percent
 
 _BIDDERS = 8  # in the chart of single bidders
 _HALF = "The average over the last half of each run."
@@ -22,17 +22,20 @@ _HALF = "The average over the last half of each run."
 
 @dataclass(kw_only=True)
 class BesideReference(Intervals):
-    """Estimates with their numbers, and a line for the value that they are compared with."""
+    """A bar for each estimate, and a line for the value that they are compared with."""
 
     reference: float
     reference_label: str
 
     def draw(self, axes: Axes) -> Legend:
-        super().draw(axes)
-        for row, value in enumerate(self.mean[: len(self.rows)]):
-            axes.annotate(number(value), (value, row), (0, 6), "data", "offset points", ha="center")
-        line = axes.axvline(self.reference, color=GREY, linestyle=":")
-        axes.margins(x=0.12)
+        at = self.name_rows(axes)
+        mean, low, high = (column[: len(at)] for column in (self.mean, self.low, self.high))
+        axes.barh(at, mean, 0.6, color=COLOURS[5])
+        axes.hlines(at, low, high, color=INK)
+        for row, value in enumerate(mean):
+            share = f"  ({percent(value / self.reference)})" if min(value, self.reference) > 0 else ""
+            axes.annotate(number(value) + share, (0, row), (5, 0), "data", "offset points", va="center")
+        line = axes.axvline(self.reference, color=INK, linestyle=":")
         return [(line, f"{self.reference_label}: {number(self.reference)}")]
 
 
@@ -71,14 +74,13 @@ def compare_page(result: Contents) -> Page:
         return BesideReference(
             name=measure.replace("_", "-"),
             title=title,
-            caption=f"{_HALF} {BARS}",
+            caption=f"{_HALF} Percentages are of offline VCG's, and black lines are 95% intervals.",
             x_label=f"{title.lower()} per round",
             rows=played["mechanism"].tolist(),
             notes=("bidders: " + names + unsettled).tolist(),
             mean=mean,
             low=low,
             high=high,
-            zero=False,
             reference=offline[measure],
             reference_label=offline["mechanism"],
         )

@@ -22,9 +22,9 @@ def suited(setup: Setup, can_tell_bid_to_win: bool) -> tuple[list[Choice] | None
     """A strategy for each seat, or None if `best_shade` must find one; and the reason."""
     promises, seats = setup.promises, len(setup.players)
     if promises.truthful or promises.tends_to_vcg:
-        return [TRUTHFUL] * seats, "truthful bidding is promised to be best"
+        return [TRUTHFUL] * seats, "truthful bidding is promised to be best in the long run"
     if not setup.sealed:  # a learner would get only one trial in each episode
-        return None, "a search found that the largest bidders don't gain by bidding less"
+        return None, "a search for the best share of their values chose that"
     honest = [promises.truthful_for_one_unit and len(own) <= 2 for own in setup.sealed.lots.alone]
     if all(honest):
         return [TRUTHFUL] * seats, "truthful bidding is best for a bidder who wants one unit"

@@ -1,5 +1,6 @@
 """What a comparison found, in sentences."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
@@ -27,7 +28,7 @@ def findings(
     )
     for row in rows[1:]:
         gaps = " and ".join(_gap(row, measure) for measure in MEASURES)
-        yield f"Beside {first['mechanism']}, {row['mechanism']} gives {gaps}."
+        yield f"Compared with {first['mechanism']}, {row['mechanism']} gives {gaps}."
     yield " ".join(
         f"Under {names}, {text}."
         for text, names in _grouped(
@@ -49,7 +50,7 @@ def findings(
         yield "Bidders see their drawn values before they bid, so welfare can exceed offline VCG's."
     left_out = tables["left_out"].to_dict("records")
     for cause, names in _grouped(
-        (row["cause"].replace(row["mechanism"], "it"), row) for row in left_out
+        (re.sub(rf"^{re.escape(row['mechanism'])} ", "it ", row["cause"]), row) for row in left_out
     ):
         yield f"Left out: {names}. The cause: {cause}."
 
