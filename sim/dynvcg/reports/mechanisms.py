@@ -33,8 +33,12 @@ class BesideReference(Intervals):
         axes.barh(at, mean, 0.6, color=COLOURS[5])
         axes.hlines(at, low, high, color=INK)
         for row, value in enumerate(mean):
-            share = f"  ({percent(value / self.reference)})" if min(value, self.reference) > 0 else ""
-            axes.annotate(number(value) + share, (0, row), (5, 0), "data", "offset points", va="center")
+            share = (
+                f"  ({percent(value / self.reference)})" if min(value, self.reference) > 0 else ""
+            )
+            axes.annotate(
+                number(value) + share, (0, row), (5, 0), "data", "offset points", va="center"
+            )
         line = axes.axvline(self.reference, color=INK, linestyle=":")
         return [(line, f"{self.reference_label}: {number(self.reference)}")]
 
