@@ -74,38 +74,45 @@ def new_book(
 def rank(book: Book, t: int, state: int) -> int:
     """Count the bids, and rank the highest that reach the reserve. Returns how many are ranked."""
     bids, heap, totals, (low, high) = book.bids, book.heap, book.totals, book.value_range
-    size, most = 0, totals.bids.shape[2]
+    size, most, reserve = 0, totals.bids.shape[2], book.terms.reserve[state]
     for seat in range(len(book.demand)):
         came = clipped = False
         for unit in range(book.demand[seat]):
             at = seat * most + unit
-            if not np.isnan(bids[at]):
-                bid = min(max(bids[at], low), high)
-                came, clipped, bids[at] = True, clipped or bid != bids[at], bid
+            bid = bids[at]
+            if not np.isnan(bid):
+                if bid < low or bid > high:
+                    bid, clipped = min(max(bid, low), high), True
+                    bids[at] = bid
                 totals.bids[seat, state, unit, 0] += 1
                 totals.bids[seat, state, unit, 1] += bid
-                heap[size] = at
-                size += bid >= book.terms.reserve[state]
+                came, heap[size] = True, at
+                size += bid >= reserve
         totals.deliveries[seat, _ON_TIME if came or not book.demand[seat] else _LOST] += 1
-        totals.deliveries[seat, _CLIPPED] += clipped
-    for parent in range(size // 2 - 1, -1, -1):
-        _sink(book, t, parent, size)
-    count = min(size, book.depth)
-    for place in range(count):
+        if clipped:
+            totals.deliveries[seat, _CLIPPED] += 1
+    count = min(size, book.depth)  # the heap keeps the highest so far, with their lowest on top
+    for parent in range(count // 2 - 1, -1, -1):
+        _sink(book, t, parent, count)
+    for j in range(count, size):
+        if _beats(book, t, heap[j], heap[0]):
+            heap[0] = heap[j]
+            _sink(book, t, 0, count)
+    for place in range(count - 1, -1, -1):
         book.ranked[place], book.bidders[place] = bids[heap[0]], heap[0] // most
-        heap[0] = heap[size - 1 - place]
-        _sink(book, t, 0, size - 1 - place)
+        heap[0] = heap[place]
+        _sink(book, t, 0, place)
     return count
 
 
 @inlined
 def _sink(book: Book, t: int, parent: int, size: int) -> None:
-    """Move an entry of the heap down, until it beats those below it."""
+    """Move an entry of the heap down, until those below it beat it."""
     heap = book.heap
     while 2 * parent + 1 < size:
         child = 2 * parent + 1
-        child += child + 1 < size and _beats(book, t, heap[child + 1], heap[child])
-        if not _beats(book, t, heap[child], heap[parent]):
+        child += child + 1 < size and _beats(book, t, heap[child], heap[child + 1])
+        if not _beats(book, t, heap[parent], heap[child]):
             return
         heap[parent], heap[child], parent = heap[child], heap[parent], child
 

@@ -126,7 +126,8 @@ class SealedRounds(RoundPlayer):
 
     def _frame_length(self, clock: Clock) -> int:
         most = min(BLOCK // self._setup.lots.most, _MOST_BIDS // len(self.book.bids))
-        return max(min(most, clock.window), 1)
+        # Rows whose length is a power of 2 would compete for the same lines of the CPU's cache.
+        return max(min(most - most // 67, clock.window), 1)
 
     def _move(self, clock: Clock, start: int, count: int, row: int = 0) -> Any:
         """The states of these rounds, and of the next."""
