@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 import dynvcg
 from dynvcg.engine.prepare import prepare
 from dynvcg.engine.run import Run
+from dynvcg.strategies.learners import Exp3
 from helpers import run_local, sealed
 
 TOLD = {"feedback": "bid-to-win"}
@@ -109,3 +110,16 @@ def test_against_a_learning_seller_she_keeps_one_share_for_an_episode(sampling):
     run = Run(prepare(dynvcg.load(sealed("fast-vcg", me, 0.3, sampling=sampling, rounds=2000))))
     episodes = len(run.finish().lengths)
     assert run.backend.bidders[0].strategy.steps.tolist() == [episodes + 1]
+
+
+def test_counts_ask_a_learner_only_a_few_times_in_an_episode():
+    class Counted(Exp3):
+        stationary, calls = True, 0
+
+        def bid(self, outcome):
+            self.calls += 1
+            return super().bid(outcome)
+
+    me = {"values": {"lot": 1.0}, "strategy": Counted}
+    her, _ = played(sealed("fast-vcg", me, 0.3, sampling="counts", rounds=10**5))
+    assert 0 < her.calls < 1000

@@ -25,7 +25,7 @@ class Learner(Strategy):
     """Bids one of `levels` shares of her value, from `lowest` to `highest`.
 
     Define `choose` and `learn`. Under sealed bids she chooses in every round. Against a seller who
-    sets terms for whole episodes, she chooses once for each episode.
+    sets terms for whole episodes, she chooses once for each episode after a random first one.
     """
 
     stationary = True  # within an episode, if there are no results to observe
@@ -55,6 +55,9 @@ class Learner(Strategy):
         self.values = np.zeros(terms.units if terms else 0)  # of the units in this round
         self.asked = np.zeros(1, np.int64)  # how many units that is
         self._last: list[tuple[Ints, Floats]] = []  # her choices in the last two episodes
+        if terms is None:  # a draw in `bid` would make counts take her for a random strategy
+            self.chosen[:], self.steps[:] = self.rng.integers(self.levels, size=states), 1
+            self.chances /= self.levels
 
     def bid(self, outcome: Outcome) -> float:
         state, unit = outcome.state, self.asked[0]
@@ -62,8 +65,6 @@ class Learner(Strategy):
             if unit == 0:
                 self.decide(state)
             self.values[unit], self.asked[0] = outcome.value, unit + 1
-        elif not self.steps[state]:
-            self.decide(state)
         return float(self.shares[self.chosen[state]] * outcome.value)
 
     def decide(self, state: int) -> None:
@@ -108,7 +109,7 @@ class Learner(Strategy):
         if self.sale_terms is not None:
             return
         self._last = [*self._last[-1:], (self.chosen.copy(), self.chances.copy())]
-        for state in np.flatnonzero(self.steps).tolist():
+        for state in range(len(self.steps)):
             if len(self._last) > 1:
                 self.chosen[state], self.chances[state] = (part[state] for part in self._last[0])
                 self.payoffs[:] = np.nan
