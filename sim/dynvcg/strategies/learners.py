@@ -75,9 +75,12 @@ class Learner(Strategy):
         terms, utility = self.sale_terms, -result.price
         assert terms is not None
         informed = terms.tells_bid_to_win and terms.known_price
-        for level in range(self.levels):
-            self.payoffs[level] = self.imagine(level, result) / self.scale if informed else np.nan
-        if not informed:
+        if informed:
+            for level in range(self.levels):
+                self.payoffs[level] = self.imagine(level, result) / self.scale
+        else:
+            for level in range(self.levels):
+                self.payoffs[level] = np.nan
             for unit in range(result.won):
                 utility += self.values[unit]
             self.payoffs[self.chosen[result.state]] = utility / self.scale
@@ -159,7 +162,8 @@ class QLearner(Learner):
         self.scores += self.initial
 
     def choose(self, state: int) -> int:
-        if self.rng.random() < self.explore * math.exp(-self.decay * self.steps[state]):
+        draw = self.rng.random()  # the first test saves most calls of `exp`
+        if draw < self.explore and draw < self.explore * math.exp(-self.decay * self.steps[state]):
             return int(self.rng.random() * self.levels)
         return self.best(state)
 
