@@ -6,6 +6,7 @@ from concurrent.futures import ProcessPoolExecutor, as_completed
 from multiprocessing import get_context
 from pathlib import Path
 
+import collusion
 import comparison
 import fast_vcg
 import frictions
@@ -13,6 +14,7 @@ import large_markets
 import lie_panel
 import lies
 import long_runs
+import sealed_bids
 import theorems
 from lab import Lab
 
@@ -28,6 +30,9 @@ SECTIONS = {  # the slowest first, so that the processes finish at about the sam
     "rationality": fast_vcg.rationality,
     "every-liar": long_runs.every_liar,
     "constants": long_runs.constants,
+    "within-a-run": collusion.within_a_run,
+    "run-to-run": collusion.from_run_to_run,
+    "q-learners": sealed_bids.q_learners,
     "epsilon-and-n": theorems.epsilon_and_n,
     "horizons": fast_vcg.horizons,
     "mechanisms": comparison.side_by_side,
@@ -35,6 +40,7 @@ SECTIONS = {  # the slowest first, so that the processes finish at about the sam
     "lies-by-horizon": lies.by_horizon,
     "theorem-1": theorems.theorem_1,
     "myopia": comparison.myopia,
+    "textbook": sealed_bids.textbook,
     "sandbagging": theorems.sandbagging,
 }
 AUDITS = ("audits", "lie-panel", "false-alarms")  # slow, so they are a command of their own
