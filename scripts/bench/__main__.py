@@ -13,6 +13,7 @@ for package in (dynvcg, dynvcg_actors):  # as an install leaves them
 for name in (
     "rounds",
     "counts",
+    "sealed",
     "planning",
     "unlisted",
     "studies",
