@@ -124,6 +124,13 @@ def test_a_failing_rule_is_named_with_its_round(strategy):
             "'b0' values only certain `bundles`",
         ),
         (
+            sealed(
+                "", {"bundles": [{"items": {"lot": k}, "value": k * k / 4} for k in (1, 2)]}, units=2
+            ),
+            {},
+            "'b0' values a further unit more than the one before",
+        ),
+        (
             {"market": {"random": {"receives": False}}, "bidders": [{"name": "a"}]},
             {},
             "doesn't say who receives what",

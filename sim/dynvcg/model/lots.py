@@ -45,6 +45,17 @@ class Lots:
 
 def lots_of(model: Model) -> Lots:
     """Raises InputError, with the cause, if the market is not of this kind."""
+    lots = _lots(model)
+    for name, rewards, alone in zip(model.auction.bidders, model.rewards, lots.alone, strict=True):
+        if (np.diff(rewards[:, alone], n=2) > 1e-9 * abs(rewards).max()).any():
+            raise InputError(
+                f"{name!r} values a further unit more than the one before it, so she could win "
+                "one unit with her bid for another. Give her `values` or `marginal_values`"
+            )
+    return lots
+
+
+def _lots(model: Model) -> Lots:
     moved = bool((abs(model.kernel - model.kernel[:, :1]) > 1e-12).any())
     if isinstance(model, ItemModel):
         items = model.auction.items
