@@ -125,7 +125,9 @@ def test_a_failing_rule_is_named_with_its_round(strategy):
         ),
         (
             sealed(
-                "", {"bundles": [{"items": {"lot": k}, "value": k * k / 4} for k in (1, 2)]}, units=2
+                "",
+                {"bundles": [{"items": {"lot": k}, "value": k * k / 4} for k in (1, 2)]},
+                units=2,
             ),
             {},
             "'b0' values a further unit more than the one before",

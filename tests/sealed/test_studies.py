@@ -32,6 +32,20 @@ def test_learners_bids_are_recorded_against_dynamic_vcg():
     assert "mean_bid" not in run_local(two_bidders()).bidders
 
 
+def test_findings_say_why_nothing_was_sold():
+    for reserve, unsold in ((50, True), (0.5, False)):
+        result = run_local(sealed({"name": "first-price", "reserve": reserve}, 0.5, rounds=200))
+        assert ("Nothing was sold" in " ".join(result.findings)) == unsold
+
+
+def test_findings_say_when_the_best_allocation_is_only_the_most_common():
+    keys = {"value_known": "before", "noise": "uniform", "rounds": 20_000}
+    findings = " ".join(run_local(sealed("second-price", 0.5, 0.45, 0.45, **keys)).findings)
+    share = findings.split("it makes one in only ")[1].split("%")[0]
+    assert float(share) == pytest.approx(100 * (0.1 + 0.9 / 3), abs=3)
+    assert "offline VCG's allocation in every state" not in findings
+
+
 def test_findings_explain_welfare_above_offline_vcg():
     keys = {"value_known": "before", "noise": "uniform", "rounds": 5000}
     findings = " ".join(run_local(sealed("second-price", 0.5, 0.5, **keys)).findings)

@@ -29,7 +29,7 @@ def run_findings(summary: Summary, tables: Tables) -> list[str]:
         ),
         *_welfare(summary, tables),
         *_policy(summary, tables),
-        *(auction_findings(summary) if sealed else ()),
+        *(auction_findings(summary, tables["bidders"]) if sealed else ()),
         *_money(summary),
         *learning(summary, tables["bidders"]),
         *_misreports(summary),

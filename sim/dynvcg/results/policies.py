@@ -30,6 +30,12 @@ def _of_allocations(policy: pd.DataFrame, subject: str) -> Iterator[str]:
     if worse := favoured["state"][~favoured["as_good"]].tolist():
         where = f"{len(worse):,} of {counted(len(favoured), 'state')}"
         yield f"{text} a worse allocation than offline VCG's in {where}: {listed(worse)}."
+    elif not found_the_best(policy):
+        shares = (policy["learned"] * policy["as_good"]).groupby(policy["state"]).sum()
+        yield (
+            f"{text} a best allocation in every state, but in {shares.idxmin()} it makes one in "
+            f"only {percent(shares.min())} of the rounds."
+        )
     else:
         tied = "" if favoured["optimal"].all() else ", or one that is as good,"
         yield f"{text} offline VCG's allocation{tied} in every state."

@@ -27,9 +27,12 @@ def unsettled_revenue(summary: dict[str, Any], episodes: pd.DataFrame) -> Iterat
         )
 
 
-def auction_findings(summary: dict[str, Any]) -> Iterator[str]:
+def auction_findings(summary: dict[str, Any], bidders: pd.DataFrame) -> Iterator[str]:
     """Why a sealed-bid auction's welfare differs from offline VCG's."""
     sealed, gap = summary["sealed"], summary["offline"]["welfare"] - summary["welfare"]
+    if not bidders["units"].any():
+        yield "Nothing was sold, because no bid at or above the reserve reached the seller in time."
+        return
     if sealed["value_known"] == "before":
         yield (
             "Bidders saw each round's drawn value before they bid, and welfare counts those draws. "
