@@ -14,6 +14,7 @@ for name in (
     "rounds",
     "counts",
     "sealed",
+    "events",
     "planning",
     "unlisted",
     "studies",

@@ -7,6 +7,7 @@ from multiprocessing import get_context
 from pathlib import Path
 
 import collusion
+import changing
 import comparison
 import fast_vcg
 import frictions
@@ -27,6 +28,7 @@ SECTIONS = {  # the slowest first, so that the processes finish at about the sam
     "known-lies": lies.known_lies,
     "regret": fast_vcg.regret,
     "large-markets": large_markets.large_markets,
+    "changing": changing.changing,
     "rationality": fast_vcg.rationality,
     "every-liar": long_runs.every_liar,
     "constants": long_runs.constants,

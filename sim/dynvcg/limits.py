@@ -18,6 +18,7 @@ MAX_ENTRIES = 30_000_000  # of the kernel and the reward tables together: 240 MB
 MAX_ROUNDS = 10**15
 MAX_DELAY = 10**9  # rounds
 MAX_SWITCHES = 100_000  # of a stationary strategy
+MAX_EVENTS = 2_000  # rounds at which bidders join or leave, or the market changes
 MAX_VALUE = 1e100  # sums and squares of values stay finite
 
 

@@ -80,7 +80,7 @@ class Probe:
         """Play the last round. The receipt has the episode's visits, spread evenly."""
         chances = self.possible.ravel() / self.possible.sum()
         visits = np.random.default_rng(self.number).multinomial(len(self.rounds), chances)
-        receipt = Receipt(visits.reshape(self.possible.shape), self.price * len(self.rounds))
+        receipt = Receipt(visits.reshape(self.possible.shape), self.price * len(self.rounds), True)
         bidder.handle(self._one_round(self.rounds[-1], receipt))
 
     def _one_round(self, at: int, receipt: Receipt | None) -> Rounds:

@@ -125,6 +125,7 @@ def _three_seats(scenario: Scenario, choice: Choice) -> Scenario:
     return replace(
         scenario,
         model=replace(model, auction=auction, rewards=model.rewards[:3]),
+        changes=(),
         seats=seats[: len(auction.bidders)],
         mechanism=Choice(RandomTerms),
         rounds=_ROUNDS,

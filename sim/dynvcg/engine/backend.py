@@ -46,12 +46,13 @@ class LocalClock(Clock):
         super().__init__(*links, window=options.window or window, unit=options.window or BLOCK)
         self._roles, self._trace = (market, bidders), options.trace
         self._direct: Any = None
+        self._stretch = -1
 
-    def direct_sales(self, book: Any, start: int) -> Any:
-        if self._direct is None:
+    def direct_sales(self, book: Any, start: int, stretch: int) -> Any:
+        if self._stretch != stretch:
             from dynvcg.roles.sealed.direct import DirectSales  # other runs need not load it
 
-            self._direct = DirectSales(book, *self._roles)
+            self._direct, self._stretch = DirectSales(book, *self._roles, start), stretch
         return None if start in self._trace else self._direct
 
 

@@ -10,6 +10,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
 
 from dynvcg.engine import checkpoints
+from dynvcg.engine.events import warn_of_late_events
 from dynvcg.engine.forecast import suggest_counts
 from dynvcg.engine.options import Options
 from dynvcg.engine.prepare import prepare
@@ -18,8 +19,8 @@ from dynvcg.engine.recovery import RecoveringRun
 from dynvcg.engine.run import Checkpoint
 from dynvcg.engine.setup import Sealed, Setup, sampling_entry
 from dynvcg.errors import InputError
-from dynvcg.mechanisms.stake import stake
 from dynvcg.plugins.sources import Sources
+from dynvcg.results.events import events_summary
 from dynvcg.results.folder import ARRIVALS, TRACE, Folder
 from dynvcg.results.logs import ArrivalLog, trace_table, write_part
 from dynvcg.results.result import RunResult
@@ -77,6 +78,7 @@ def new_job(scenario: Scenario, options: Options) -> Job:
         suggest_counts([setup], [player.strategy for player in setup.players])
     if setup.too_short:
         log.warning("%s", setup.too_short)
+    warn_of_late_events(scenario)
     coalitions = setup.coalitions()
     for name, player in zip(setup.model.auction.bidders, setup.players, strict=True):
         has_allies = len(coalitions.get(player.coalition or "", ())) > 1
@@ -139,7 +141,7 @@ def _play_to_end(job: Job, folder: Folder | None, progress: bool | None) -> RunR
         "versions": checkpoints.versions(),
     }
     summary = _summary(job.name, setup, scorecard)
-    return RunResult(summary, run_tables(scorecard, setup.model), job.scenario, timings)
+    return RunResult(summary, run_tables(scorecard), job.scenario, timings)
 
 
 def _summary(name: str, setup: Setup, scorecard: Scorecard) -> dict[str, Any]:
@@ -156,8 +158,9 @@ def _summary(name: str, setup: Setup, scorecard: Scorecard) -> dict[str, Any]:
         "declared": {"offline": setup.offline, **asdict(setup.promises)},
         **({"sealed": _sealed_summary(setup.sealed)} if setup.sealed else {}),
         **({"learners": learners} if learners or setup.sealed else {}),
-        "stake": stake(setup.model, setup.benchmark.welfare),
+        "stake": setup.stretches.stake(),
         **scorecard.summary(),
+        **events_summary(scorecard, [player.limits for player in setup.players], setup.memory),
     }
 
 

@@ -1,7 +1,9 @@
 """From a scenario to a setup. Whatever can't work is refused here, before the run starts."""
 
 from dataclasses import replace
+from typing import Any
 
+from dynvcg.engine.events import stretches_of
 from dynvcg.engine.sealed import sealed_setup
 from dynvcg.engine.setup import Demands, Player, Setup
 from dynvcg.engine.unlisted import check_listed
@@ -10,7 +12,6 @@ from dynvcg.errors import InputError
 from dynvcg.mechanisms.base import BaseMechanism
 from dynvcg.mechanisms.calendar import PlannedEpisode
 from dynvcg.mechanisms.harness import MechanismHarness
-from dynvcg.mechanisms.offline import solve
 from dynvcg.plugins.base import Choice
 from dynvcg.plugins.catalogue import Loader
 from dynvcg.plugins.plugin import Plugin, blame
@@ -30,7 +31,7 @@ NOT_STATIONARY = (
 
 def prepare(scenario: Scenario) -> Setup:
     """Load the scenario's mechanism and strategies, and check them against its market."""
-    model, loader, rounds = scenario.model, scenario.loader, scenario.rounds
+    loader, rounds = scenario.loader, scenario.rounds
     check_runnable(scenario)
     with blame(f"{scenario.source}: mechanism"):
         mechanism = loader.load(scenario.mechanism, BaseMechanism)  # type: ignore[type-abstract]
@@ -39,29 +40,30 @@ def prepare(scenario: Scenario) -> Setup:
         check_listed(scenario)
     if declared.needs_every_transition and not declared.offline:
         check_learnable(scenario)
-    with blame(scenario.source):
-        sealed = sealed_setup(scenario, declared)
+    with blame(scenario.source), one_blas_thread():
+        stretches = stretches_of(scenario)
+        sealed, model = sealed_setup(scenario, declared, stretches), stretches[0].model
     counts, terms = scenario.sampling == "counts", sealed.terms if sealed else None
     players = _players(scenario, Demands(declared.offline, counts, terms))
     with blame(f"{scenario.source}: mechanism"):
         trial = MechanismHarness(
-            mechanism, seller_view(model, scenario.seed), rounds, loader.timeout
+            mechanism, seller_view(stretches[0], scenario.seed), rounds, loader.timeout
         )
         waiting_rows(trial.calendar.stops, scenario.deadline, model.rewards.size)
         with trial.guard():
             trial.mechanism.check_kernel(model.kernel.copy())
         promises = trial.promises()
-    with blame(scenario.source), one_blas_thread():
-        benchmark = solve(model)
     learns = not (declared.offline or sealed)
     return Setup(
         model=model,
-        benchmark=benchmark,
+        stretches=stretches,
+        benchmark=stretches.benchmark(),
         players=players,
         mechanism=mechanism,
         offline=declared.offline,
         sealed=sealed,
         promises=promises,
+        memory=declared.remembers_for(),
         rounds=rounds,
         seed=scenario.seed,
         sampling=scenario.sampling,
@@ -130,9 +132,8 @@ def _players(scenario: Scenario, demands: Demands) -> tuple[Player, ...]:
             loaded[key] = Player(
                 plugin, type(built) is Truthful, built.needs_allies, observes(built)
             )
-        players.append(
-            replace(loaded[key], noise=seat.noise, network=seat.network, coalition=seat.coalition)
-        )
+        own: dict[str, Any] = {k: v for k, v in vars(seat).items() if k != "strategy"}
+        players.append(replace(loaded[key], **own))
     return tuple(players)
 
 

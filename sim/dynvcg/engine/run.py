@@ -46,8 +46,9 @@ class Run:
         self.scorecard: Scorecard = (
             pickle.loads(start.scorecard)
             if start
-            else Scorecard(setup.model, setup.benchmark, setup.coalitions())
+            else Scorecard(setup.model.auction, setup.coalitions())
         )
+        self.scorecard.measure_against(setup.stretches, setup.benchmark)
         roles = wire(setup, options, limit or TimeLimit(), start.roles if start else None)
         self.backend = backend_class(options)(roles, options)
 
@@ -65,7 +66,7 @@ class Run:
             edge if until is None else min(until, edge), seconds, until is None
         )
         self.round = progress.round
-        self.scorecard.add(progress, self.setup.model)
+        self.scorecard.add(progress)
         if self.round == edge and self.round - 1 in self._trace:
             return replace(progress, traces=self.backend.take_traces())
         return progress

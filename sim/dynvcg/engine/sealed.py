@@ -1,13 +1,16 @@
 """Check a scenario for a sealed-bid auction, and work out what its roles need."""
 
+from dataclasses import replace
+
 from dynvcg.engine.setup import Sealed
 from dynvcg.errors import InputError
 from dynvcg.mechanisms.sealed import SealedBid
+from dynvcg.mechanisms.stretches import Stretches
 from dynvcg.model.lots import lots_of
 from dynvcg.scenario.scenario import Scenario
 
 
-def sealed_setup(scenario: Scenario, mechanism: object) -> Sealed | None:
+def sealed_setup(scenario: Scenario, mechanism: object, stretches: Stretches) -> Sealed | None:
     """None, if the mechanism plays rounds in the poster's order."""
     name, knows_draw = scenario.mechanism.name, scenario.value_known == "before"
     if not isinstance(mechanism, SealedBid):
@@ -23,9 +26,11 @@ def sealed_setup(scenario: Scenario, mechanism: object) -> Sealed | None:
             'each round by its bids. Use sampling = "rounds"'
         )
     try:
-        lots = lots_of(scenario.model)
+        each = {model: lots_of(model) for model in {one.model for one in stretches}}
     except InputError as error:
         raise InputError(f"{name} sells units of one item by sealed bids, but {error}") from None
+    moved = any(lots.sales_move for lots in each.values())
+    lots = replace(each[stretches[0].model], sales_move=moved)
     for bidder, own in zip(scenario.model.auction.bidders, lots.alone, strict=True):
         if knows_draw and len(own) > 2:
             raise InputError(
@@ -34,4 +39,5 @@ def sealed_setup(scenario: Scenario, mechanism: object) -> Sealed | None:
             )
     if knows_draw and lots.is_listed and scenario.model.auction.receives is None:
         raise InputError('value_known = "before" can\'t be used with `externalities`')
-    return Sealed(lots, mechanism.sale_terms(lots), knows_draw)
+    terms = tuple(mechanism.sale_terms(each[stretch.model]) for stretch in stretches)
+    return Sealed(lots, terms, knows_draw)

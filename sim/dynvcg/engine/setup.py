@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from dynvcg.mechanisms.base import BaseMechanism, Promises
 from dynvcg.mechanisms.offline import Solution
 from dynvcg.mechanisms.sealed import SaleTerms
+from dynvcg.mechanisms.stretches import Stretches
 from dynvcg.model.lots import Lots, marginal_values
-from dynvcg.model.market import Floats, Model, Noise
+from dynvcg.model.market import Floats, Limits, Model, Noise
 from dynvcg.plugins.plugin import Plugin
 from dynvcg.plugins.sources import Sources
 from dynvcg.protocol.network import Network
@@ -28,8 +29,13 @@ class Sealed:
     """What a sealed-bid auction adds to a setup."""
 
     lots: Lots
-    terms: SaleTerms
+    by_stretch: tuple[SaleTerms, ...]
     knows_draw: bool  # whether bidders see their drawn values before they bid
+
+    @property
+    def terms(self) -> SaleTerms:
+        """As they are at first."""
+        return self.by_stretch[0]
 
 
 @dataclass(frozen=True)
@@ -41,19 +47,22 @@ class Player:
     noise: Noise = "bernoulli"
     network: Network = field(default_factory=Network)
     coalition: str | None = None
+    limits: Limits = field(default_factory=Limits)
 
 
 @dataclass(frozen=True, eq=False)
 class Setup:
     """All that a run's results depend on. `prepare` makes one from a scenario."""
 
-    model: Model
-    benchmark: Solution  # offline VCG on that model
+    model: Model  # in the first round
+    stretches: Stretches
+    benchmark: Solution  # offline VCG: see `Stretches.benchmark`
     players: tuple[Player, ...]
     mechanism: Plugin[BaseMechanism]
     offline: bool  # whether the mechanism needs the true kernel and the bidders' tables
     sealed: Sealed | None  # None in the poster's order of a round
     promises: Promises
+    memory: float | None  # see `BaseMechanism.remembers_for`
     rounds: int
     seed: int
     sampling: str  # "rounds" or "counts"
@@ -67,6 +76,14 @@ class Setup:
     def demands(self) -> Demands:
         terms = self.sealed.terms if self.sealed else None
         return Demands(self.offline, self.sampling == "counts", terms)
+
+    @property
+    def values_are_constant(self) -> bool:
+        return all(stretch.model is self.model for stretch in self.stretches)
+
+    @property
+    def has_budgets(self) -> bool:
+        return any("budget" in player.limits.given() for player in self.players)
 
     def bid_values(self, seat: int) -> Floats:
         """[S, A]: the mean values that her strategy sees. Under sealed bids, of the last unit."""

@@ -7,18 +7,24 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from dynvcg.model.market import Auction, Floats, Ints
+from dynvcg.model.market import Auction, Bools, Floats, Ints
+from dynvcg.model.presence import among
 from dynvcg.plugins.base import Pluggable
 
 
 @dataclass(frozen=True, eq=False)
 class SellerView:
-    """What the seller knows before the first round."""
+    """What the seller knows before the first round, or after a public event."""
 
     auction: Auction
     alpha: float  # no transition is less likely than this
     seller_rewards: Floats  # [S, A]; -inf where an allocation is impossible. See also `ItemModel`
     rng: np.random.Generator  # the mechanism's own, seeded from the run's seed
+    present: Bools  # [n]: who has joined, has not left, and is not out of budget
+
+    def among_present(self) -> tuple[Auction, Floats]:
+        """`auction` and `seller_rewards`, in which an absent bidder can't receive anything."""
+        return among(self.auction, self.seller_rewards, self.present)
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +57,7 @@ class Evidence:
     bid_sums: Floats  # [n, S, A]: their total, in the user's units
     bid_squares: Floats | None = None  # [n, S, A]: the total of their squares, if it is needed
     unlisted: UnlistedCounts | None = field(default=None, kw_only=True)
+    paid: Floats = field(default_factory=lambda: np.zeros(0), kw_only=True)  # [n]: in all
 
 
 class Phases(NamedTuple):
@@ -99,6 +106,10 @@ class BaseMechanism(Pluggable, ABC):
         """By default, nothing is promised."""
         return Promises()
 
+    def remembers_for(self) -> float | None:
+        """Its setting `memory`, which may be infinite. None if it has no such setting."""
+        return None
+
     def prepare(self, view: SellerView) -> None:
         """Called first. Raises InputError if the settings can't work in this market."""
 
@@ -126,3 +137,13 @@ class Mechanism(BaseMechanism):
     @abstractmethod
     def update(self, evidence: Evidence) -> Terms:
         """The terms of the next episode."""
+
+    def revise(
+        self, view: SellerView, evidence: Evidence, disclosure: Disclosure | None
+    ) -> Terms | None:
+        """New terms for the rest of an episode, once `view.present` or her own rewards change.
+
+        `evidence` has the bids as of the last episode's end, and all else up to now. With None,
+        the terms stay. In any case, what an absent bidder would get is left unsold.
+        """
+        return self.first_terms(disclosure) if disclosure else None

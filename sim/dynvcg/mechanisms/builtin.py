@@ -33,7 +33,7 @@ Horizon = Annotated[float, Ge(1)]
 
 @dataclass
 class OfflineVcg(Mechanism):
-    """Dynamic VCG on the true kernel and the reported tables. Its terms never change."""
+    """Dynamic VCG on the true kernel and the reported tables. It is told of no hidden change."""
 
     name = "offline-vcg"
     offline = True
@@ -52,15 +52,18 @@ class OfflineVcg(Mechanism):
 
     def first_terms(self, disclosure: Disclosure | None) -> Terms:
         assert disclosure is not None
-        view = self.view
-        tables = disclosure.kernel, view.seller_rewards, disclosure.reports
-        best = solve(model_of(view.auction, *tables))
+        auction, own = self.view.among_present()
+        best = solve(model_of(auction, disclosure.kernel, own, disclosure.reports))
         notes = dict.fromkeys(("kernel_width", "reward_width", "delta", "restarts", "fallbacks"), 0)
         self.terms = Terms(best.policy, best.prices, notes, best.menu)
         return self.terms
 
     def update(self, evidence: Evidence) -> Terms:
         return self.terms
+
+    def revise(self, view: SellerView, evidence: Evidence, disclosure: Disclosure | None) -> Terms:
+        self.view = view
+        return self.first_terms(disclosure)
 
 
 @dataclass

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from numbers import Real
-from typing import Any, TypeVar
+from typing import Any
 
 from dynvcg.errors import InputError
 from dynvcg.mechanisms.base import BaseMechanism, Disclosure, Evidence, Promises, SellerView, Terms
@@ -14,8 +14,6 @@ from dynvcg.mechanisms.sealed import Sale
 from dynvcg.mechanisms.terms_check import TermsCheck
 from dynvcg.plugins.plugin import Plugin, blame
 from dynvcg.time_limits import limited_call
-
-T = TypeVar("T")
 
 
 class MechanismHarness:
@@ -52,10 +50,20 @@ class MechanismHarness:
         )
 
     def first_terms(self, disclosure: Disclosure | None) -> Terms:
-        return self._plan(self.mechanism.first_terms, disclosure, 0)
+        with self._planning(0):
+            return self._checked(self.mechanism.first_terms(disclosure))
 
     def update(self, evidence: Evidence) -> Terms:
-        return self._plan(self.mechanism.update, evidence, evidence.rounds)
+        with self._planning(evidence.rounds):
+            return self._checked(self.mechanism.update(evidence))
+
+    def revise(
+        self, view: SellerView, evidence: Evidence, disclosure: Disclosure | None
+    ) -> Terms | None:
+        self._checked.allow_possible(view)
+        with self._planning(evidence.rounds):
+            terms = self.mechanism.revise(view, evidence, disclosure)
+            return None if terms is None else self._checked(terms)
 
     def pricing(self) -> AbstractContextManager[None]:
         """Calls to `prices` belong inside this."""
@@ -74,12 +82,12 @@ class MechanismHarness:
                 raise
         return prices
 
-    def _plan(self, method: Callable[[T], Terms], given: T, at: int) -> Terms:
+    @contextmanager
+    def _planning(self, at: int) -> Iterator[None]:
         began = time.perf_counter()
         with blame(f"In round {at:,}, the mechanism {self.label}"), self.guard():
-            terms = self._checked(method(given))
+            yield
         self.seconds += time.perf_counter() - began
-        return terms
 
     @contextmanager
     def _users_code(self, progress: Callable[[], object] = lambda: None) -> Iterator[None]:

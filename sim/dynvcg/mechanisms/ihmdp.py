@@ -54,7 +54,8 @@ class IhmdpVcg(ScheduledMechanism):
     def prepare(self, view: SellerView) -> None:
         super().prepare(view)
         c = self.constants
-        self.learner = Learner(view, c, self.bounds, self.pool)
+        self.learner = Learner(view, c, self.bounds, self.pool, forgets=self.memory is not None)
+        self._evidence: Evidence | None = None  # of the last update
         self.planner = Planner(c.bidders + 1, c.states)
 
     def check_kernel(self, kernel: Floats) -> None:
@@ -80,6 +81,7 @@ class IhmdpVcg(ScheduledMechanism):
 
     def update(self, evidence: Evidence) -> Terms:
         # Confidence sets: 𝒫 for the kernel, and lower and upper bounds ř, r̂ for the rewards.
+        self._evidence = evidence
         beliefs = self.believe(evidence)
 
         # Policy: over the shrunk polytope Δ_δ(𝒫), q̂ maximises ⟨q, R̂⟩ and q̂_−i ⟨q, R̂_−i⟩.
@@ -95,9 +97,14 @@ class IhmdpVcg(ScheduledMechanism):
         policy = self.learner.possible.restrict(policies[0])
         return Terms(policy, prices, _notes(beliefs, best.delta, best.fallbacks))
 
+    def revise(self, view: SellerView, evidence: Evidence, disclosure: Disclosure | None) -> Terms:
+        """Beyond the poster: plan again, with the last update's confidence sets."""
+        self.learner.see(view)
+        return self.update(self._evidence) if self._evidence else self.first_terms(None)
+
     def believe(self, evidence: Evidence) -> Beliefs:
         """The confidence sets to plan with, after adding the evidence."""
-        return self.learner.update(evidence)
+        return self.learner.update(self._fading(evidence))
 
 
 def _notes(beliefs: Beliefs, delta: float, fallbacks: int) -> dict[str, float]:

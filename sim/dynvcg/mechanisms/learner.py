@@ -48,15 +48,13 @@ class Beliefs:
 class Learner:
     """Keeps the running intersection of the kernel's confidence sets."""
 
-    def __init__(self, view: SellerView, constants: Constants, bounds: Bounds, pool: bool) -> None:
-        self._view, self._constants, self._bounds = view, constants, bounds
-        self.possible = Possible(view.seller_rewards)
-        self._seller_rewards = self.possible.fill_rewards(view.seller_rewards)
+    def __init__(
+        self, view: SellerView, constants: Constants, bounds: Bounds, pool: bool, forgets: bool
+    ) -> None:
+        self._constants, self._bounds, self._forgets = constants, bounds, forgets
         states, actions = view.auction.shape
-        self._low = np.full((states, actions, states), constants.alpha)
-        self._high = np.full_like(
-            self._low, max(constants.alpha, 1 - (states - 1) * constants.alpha)
-        )
+        self._low, self._high = np.empty((2, states, actions, states))
+        self._widen()
         # [n, S, A]: bids with the same number share an estimate. 0 is for receiving nothing.
         self._pools = 1 + np.arange(constants.bidders * constants.pairs).reshape(
             -1, states, actions
@@ -64,6 +62,19 @@ class Learner:
         if pool and (receives := view.auction.receives) is not None:
             first = self._pools[..., :1] - 1
             self._pools = np.where(receives[:, None] > 0, first + receives[:, None], 0)
+        self._pools_of_all = self._pools
+        self.see(view)
+
+    def see(self, view: SellerView) -> None:
+        """Take in who is present, and the seller's own rewards."""
+        self._view, own = view, view.among_present()[1]
+        self.possible = Possible(own)
+        self._seller_rewards = self.possible.fill_rewards(own)
+        self._pools = self._pools_of_all * view.present[:, None, None]
+
+    def _widen(self) -> None:
+        alpha, states = self._constants.alpha, len(self._low)
+        self._low[:], self._high[:] = alpha, max(alpha, 1 - (states - 1) * alpha)
 
     def prior(self) -> Beliefs:
         """The beliefs before the first round."""
@@ -74,6 +85,8 @@ class Learner:
     def update(self, evidence: Evidence) -> Beliefs:
         visits, counts, seen, point = _frequencies(evidence.transitions)
         ends = self._bounds.transitions(self._constants, evidence.episode, seen, counts)
+        if self._forgets:
+            self._widen()
         restarts = _intersect(self._low, self._high, *_shaped(ends, seen))
         box, rewards = Estimate(self._low, point, self._high), self._rewards(evidence)
         if not self.possible.everything:
@@ -106,15 +119,15 @@ def _frequencies(transitions: Ints) -> tuple[Ints, Floats, Floats, Floats]:
     The estimate adds one visit, spread evenly, which keeps every probability above 0.
     """
     states, actions = transitions.shape[:2]
-    visits, counts = np.zeros((states, actions), np.int64), np.empty((states, actions, 1))
+    visits, counts = np.zeros((states, actions), np.int64), np.zeros((states, actions, 1))
     seen, point = np.empty(transitions.shape), np.empty(transitions.shape)
     for s, a in np.ndindex(states, actions):
         for count in transitions[s, a]:
-            visits[s, a] += count
-        counts[s, a, 0] = visits[s, a]
+            counts[s, a, 0] += count
+        visits[s, a] = round(counts[s, a, 0])  # faded counts are not whole
         for t, count in enumerate(transitions[s, a]):
-            seen[s, a, t] = count / max(visits[s, a], 1)
-            point[s, a, t] = (count + 1 / states) / (visits[s, a] + 1)
+            seen[s, a, t] = count / (counts[s, a, 0] or 1.0)
+            point[s, a, t] = (count + 1 / states) / (counts[s, a, 0] + 1)
     return visits, counts, seen, point
 
 
@@ -130,7 +143,7 @@ def _means(
     counts, means, unit = np.empty(pools.shape), np.empty(pools.shape), np.empty(pools.shape)
     for at, pool in np.ndenumerate(pools):
         counts[at] = totals[pool, 0]
-        means[at] = totals[pool, 1] / max(counts[at], 1.0) if pool else 0.0
+        means[at] = totals[pool, 1] / (counts[at] or 1.0) if pool else 0.0
         unit[at] = (means[at] - least) / span
     return counts, means, unit
 

@@ -1,11 +1,15 @@
 """How long each episode lasts."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
-from math import ceil, log
+from dataclasses import dataclass, field
+from math import ceil, inf, log
+from typing import Annotated
+
+from annotated_types import Ge
 
 from dynvcg.mechanisms.base import Mechanism, Phases, SellerView
 from dynvcg.mechanisms.constants import Constants, Fraction, NonNegative, Positive, Risk
+from dynvcg.mechanisms.memory import Fading, within_memory
 from dynvcg.plugins.base import Pluggable
 
 _LONGEST = 2**60  # longer than any run, and fits in 64 bits
@@ -61,14 +65,20 @@ class ScheduledMechanism(Mechanism):
     alpha: Fraction | None = None  # by default the market's smallest transition probability
     delta: Fraction | None = None  # by default ε α / A
     schedule: Schedule = PosterSchedule()
+    # Evidence fades by 1/e over this many rounds. By default it never does.
+    memory: Annotated[float, Ge(100)] | None = field(default=None, kw_only=True)
+
+    def remembers_for(self) -> float:
+        return self.memory or inf
 
     def prepare(self, view: SellerView) -> None:
+        self._fading = Fading(self.memory)
         self.constants = Constants.checked(
             view, self.alpha, self.delta, self.epsilon, self.zeta, self.episode_scale
         )
 
     def phases(self, episode: int, start: int) -> Phases:
-        return self.schedule.phases(self.constants, episode, start)
+        return within_memory(self.schedule.phases(self.constants, episode, start), self.memory)
 
 
 def _whole(mixing: float, stationary: float) -> Phases:

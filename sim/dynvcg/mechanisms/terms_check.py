@@ -19,6 +19,10 @@ class TermsCheck:
         self._items = view.auction.items if isinstance(view.auction, ItemAuction) else None
         self._impossible = np.flatnonzero(view.seller_rewards == -np.inf)
 
+    def allow_possible(self, view: SellerView) -> None:
+        """Allow what has become possible. What has become impossible, the seller replaces."""
+        self._impossible = self._impossible[view.seller_rewards.flat[self._impossible] == -np.inf]
+
     def __call__(self, terms: Terms) -> Terms:
         """A copy, which the mechanism can't change later."""
         if not isinstance(terms, Terms):

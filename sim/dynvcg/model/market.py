@@ -3,12 +3,15 @@
 A *pair* is a state and an allocation, numbered `state * A + allocation`.
 """
 
+import math
 from dataclasses import dataclass, fields
 from functools import cached_property, partial
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+
+from dynvcg.limits import MAX_ROUNDS
 
 Floats: TypeAlias = NDArray[np.float64]
 Ints: TypeAlias = NDArray[np.integer]
@@ -23,6 +26,18 @@ class RelativeNoise:
 
 
 Noise: TypeAlias = Literal["none", "bernoulli", "uniform"] | RelativeNoise
+
+
+class Limits(NamedTuple):
+    """When a bidder takes part, and the most that she pays in the whole run."""
+
+    joins: int = 0  # her first round
+    leaves: int = MAX_ROUNDS  # her first round away
+    budget: float = math.inf
+
+    def given(self) -> dict[str, float]:
+        """Those that are not the defaults."""
+        return {k: v for k, v in self._asdict().items() if v != self._field_defaults[k]}
 
 
 @dataclass(frozen=True, eq=False)

@@ -43,6 +43,9 @@ class Open(Message):
 class ReportRequest(Message):
     """Seller to bidder, under an offline mechanism only."""
 
+    start: int
+    wanted: bool  # if not, she answers with zeros
+
 
 @dataclass
 class Report(Message):
@@ -53,10 +56,11 @@ class Report(Message):
 
 @dataclass
 class Receipt(Message):
-    """Seller to bidder, with an episode's last rounds."""
+    """Seller to bidder, with the last rounds of an episode, or of a part of one."""
 
     visits: Ints  # [S, A]
     paid: float
+    ends_episode: bool
 
 
 @dataclass
@@ -186,7 +190,7 @@ class SealedBids(Message):
 
 @dataclass
 class Closing(Message):
-    """Seller to bidder: an episode of sealed bids has ended."""
+    """Seller to bidder: an episode of sealed bids has ended, or a part of one."""
 
     episode: int
     stop: int

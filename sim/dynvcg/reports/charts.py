@@ -61,6 +61,7 @@ class Lines(Chart):
     log_y: bool = False
     level_label: str = ""
     x_names: Sequence[str] = ()  # for x = 0, 1, 2...
+    marks: Sequence[int] = ()  # values of x that get a vertical line and a number
 
     def __post_init__(self) -> None:
         if (more := len(self.series) - MAX_SERIES) > 0:
@@ -74,6 +75,7 @@ class Lines(Chart):
         for index, series in enumerate(self.series):
             self._draw_series(axes, series, index)
         legend = [(Line2D([], [], **line_style(i)), s.label) for i, s in enumerate(self.series)]
+        self._draw_marks(axes)
         if self.log_x:
             axes.set_xscale("log")
             _log_ticks(axes.xaxis)
@@ -91,6 +93,19 @@ class Lines(Chart):
             legend.append((Line2D([], [], color=GREY, linestyle="--"), "below zero"))
         legend.append((Line2D([], [], color=GREY, linestyle=":"), self.level_label))
         return [(symbol, label) for symbol, label in legend if label]
+
+    def _draw_marks(self, axes: Axes) -> None:
+        if not self.marks:
+            return
+        numbered, width = -math.inf, max(s.x.max(initial=1) for s in self.series)
+        for count, at in enumerate(self.marks, 1):
+            axes.axvline(at, color=GREY, linewidth=0.8, zorder=1)
+            if at - numbered > width / 25:  # or else the numbers would overlap
+                place = {"ha": "center", "va": "bottom", "transform": axes.get_xaxis_transform()}
+                axes.text(at, 1, str(count), {"color": INK, "size": 8, **place})
+                numbered = at
+        axes.locator_params("x", nbins=5)
+        axes.xaxis.set_major_formatter(FuncFormatter(lambda at, _: _short(at)))
 
     def _draw_series(self, axes: Axes, series: Series, index: int) -> None:
         _, x, y, band, level = series
@@ -216,6 +231,13 @@ def _spans_factor(columns: Sequence[ArrayLike], factor: float) -> bool:
     """Whether all are positive, and the largest is this many times the smallest."""
     values = np.concatenate([np.zeros(0), *columns])
     return bool(len(values) and 0 < values.min() <= values.max() / factor)
+
+
+def _short(rounds: float) -> str:
+    for name, size in (("trillion", 1e12), ("billion", 1e9), ("million", 1e6)):
+        if rounds >= size:
+            return f"{rounds / size:g} {name}"
+    return f"{rounds:,.0f}"
 
 
 def _log_ticks(axis: Axis) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import pandas as pd
 
 from dynvcg.errors import InputError
+from dynvcg.reports.events import marked
 from dynvcg.reports.page import Contents, Page, Table
 from dynvcg.reports.run import REGRETS, by_episode, regret_chart
 from dynvcg.wording import listed, number, printable
@@ -37,11 +38,12 @@ def comparison_page(results: Sequence[Contents]) -> Page:
         for side, title in REGRETS.items()
     ]
     utilities = pd.DataFrame([run.summary["utilities"] for run in results], list(labelled)).T
+    same_events = len({str(result.summary.get("events")) for result in results}) == 1
     return Page(
         f"{len(results)} runs compared",
         f"Scenarios: {listed(runs['scenario'].unique().tolist())}. Figures are averages per round.",
         list(_findings(runs, results)),
-        charts,
+        marked(charts, results[0].events if same_events else ()),
         [
             Table("Runs", runs),
             Table("Utilities", utilities.reset_index(names="bidder", allow_duplicates=True)),

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 from jinja2 import Environment, StrictUndefined, Template
@@ -19,6 +19,12 @@ OVERVIEW = "overview"  # the first two charts in one figure
 MAX_ROWS = 200  # of a table
 
 
+class Event(NamedTuple):
+    round: int
+    text: str
+    recovery: str
+
+
 @dataclass
 class Contents:
     """The result of a run or a study, as plain data."""
@@ -27,6 +33,7 @@ class Contents:
     tables: dict[str, pd.DataFrame]
     findings: list[str]
     folder: Path | None
+    events: Sequence[Event]
 
     @property
     def kind(self) -> str:

@@ -9,6 +9,7 @@ import pandas as pd
 from dynvcg.model.market import Floats, Ints
 from dynvcg.reports.charts import Chart, HeatMap, Lines, Series, Shares
 from dynvcg.reports.crowds import MOST_ROWS, largest_and_rest
+from dynvcg.reports.events import budget_table, event_charts, event_table, marked
 from dynvcg.reports.page import Contents, Page, Table
 from dynvcg.reports.units import unit_charts
 from dynvcg.wording import counted
@@ -32,6 +33,7 @@ def run_page(result: Contents) -> Page:
         counted(len(summary["utilities"]), "bidder"),
     )
     charts = [
+        *event_charts(result),
         _regret(result),
         *_mean_bids(result),
         *_bidders(result),
@@ -39,14 +41,14 @@ def run_page(result: Contents) -> Page:
         *_confidence(result),
         *_bids(summary),
     ]
-    tables = list(summary_tables(summary))
+    tables = [*summary_tables(summary), *event_table(result.events)]
     if len(rows := _bidder_rows(summary)) > MOST_ROWS:
         tables.append(Table("Every bidder", pd.DataFrame(rows, columns=_HEADERS)))
     return Page(
         f"{summary['scenario']} under {summary['mechanism']}",
         f"{', '.join(sizes)}, seed {summary['seed']}. Figures are averages per round.",
         result.findings,
-        charts,
+        marked(charts, result.events),
         tables,
     )
 
@@ -74,6 +76,7 @@ def summary_tables(summary: dict[str, Any]) -> Iterator[Table]:
     for name, joint in summary["coalitions"].items():
         rows.append([name, "(coalition)", None, None, joint["utility"], joint["offline_utility"]])
     yield Table("Bidders", pd.DataFrame(rows, columns=_HEADERS), caption)
+    yield from budget_table(summary)
     bids = _bid_counts(summary)
     if bids.drop(columns="on time").any(axis=None):
         rows = largest_and_rest(list(bids.itertuples()), -bids["on time"], bids["clipped"])
@@ -118,10 +121,11 @@ def by_episode(result: Contents, column: str, label: str) -> Series:
 
 
 def _spread_out(ends: Floats) -> Ints:
-    """The episodes whose ends are evenly spaced on a log axis, with the first and the last."""
+    """Episodes whose ends are evenly spaced, on a log axis and on a linear one."""
     if len(ends) <= _POINTS:
         return np.arange(len(ends))
-    return np.unique(np.searchsorted(ends, np.geomspace(ends[0], ends[-1], _POINTS)))
+    spacings: Any = np.geomspace, np.linspace
+    return np.unique(np.searchsorted(ends, [f(ends[0], ends[-1], _POINTS // 2) for f in spacings]))
 
 
 def _regret(result: Contents) -> Chart:
@@ -165,7 +169,8 @@ def _bidders(result: Contents) -> Iterator[Chart]:
         ("utilities", "utility_so_far", "utilities", "utility", "The average of the run so far."),
     ):
         table = result.tables["bidders"][column].to_numpy().reshape(len(ends), -1)
-        levels = _values(offline[key])
+        # Across events, offline VCG's average is no level to approach.
+        levels = [None] * len(names) if "stretches" in summary else list(offline[key].values())
         yield Lines(
             name=name,
             title=f"Bidders' {name}",
@@ -174,7 +179,7 @@ def _bidders(result: Contents) -> Iterator[Chart]:
             y_label=f"{y_label} per round",
             series=[Series(names[i], ends[shown], table[shown, i], level=levels[i]) for i in seats],
             log_x=True,
-            level_label="offline VCG",
+            level_label="offline VCG" * ("stretches" not in summary),
         )
     if len(names) > _LINES:
         for key, noun in (("payments", "payment"), ("utilities", "utility")):
@@ -247,7 +252,8 @@ def _confidence(result: Contents) -> Iterator[Chart]:
 
 
 def _bids(summary: dict[str, Any]) -> Iterator[Chart]:
-    bids = _bid_counts(summary) / summary["rounds"]
+    bids = _bid_counts(summary).drop(columns="clipped")
+    bids = bids.div(bids.sum(axis=1), axis=0).dropna()
     if (bids["on time"] < 1).any():
         bids = bids.sort_values(["lost", "late"], ascending=False, kind="stable")
         yield Shares(

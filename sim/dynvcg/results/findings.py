@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from dynvcg.results.convergence import convergence, start_of_last_tenth
+from dynvcg.results.event_findings import budget_findings, event_findings
 from dynvcg.results.policies import policy_findings
 from dynvcg.results.sealed import auction_findings, learning, unsettled_revenue
 from dynvcg.wording import counted, listed, number, percent
@@ -22,12 +23,10 @@ def run_findings(summary: Summary, tables: Tables) -> list[str]:
     """The sentences for a run: first its outcome, and then the causes."""
     episodes, sealed = tables["episodes"], "sealed" in summary
     return [
-        *(
-            unsettled_revenue(summary, episodes)
-            if sealed
-            else convergence(summary, episodes, tables["policy"])
-        ),
+        *_unfinished(summary, tables),
         *_welfare(summary, tables),
+        *event_findings(summary, episodes),
+        *budget_findings(summary),
         *_policy(summary, tables),
         *(auction_findings(summary, tables["bidders"]) if sealed else ()),
         *_money(summary),
@@ -38,6 +37,16 @@ def run_findings(summary: Summary, tables: Tables) -> list[str]:
         *_coalitions(summary),
         *_restarts(summary),
     ]
+
+
+def _unfinished(summary: Summary, tables: Tables) -> Iterator[str]:
+    """After an event, the gap to offline VCG has findings of its own."""
+    if "events" in summary and summary["episodes"] > 1:
+        return
+    if "sealed" in summary:
+        yield from unsettled_revenue(summary, tables["episodes"])
+    else:
+        yield from convergence(summary, tables["episodes"], tables["policy"])
 
 
 def _welfare(summary: Summary, tables: Tables) -> Iterator[str]:
@@ -120,7 +129,7 @@ def _causes(summary: Summary, tables: Tables, name: str) -> Iterator[str]:
         if worst >= 0:
             yield "The auction's rule charged her more than she bid."
         return
-    missing = [bidder for bidder, bids in summary["bids"].items() if _lost(summary, bids) >= 0.01]
+    missing = [bidder for bidder, bids in summary["bids"].items() if _lost(bids) >= 0.01]
     if summary["missed_bids"] == "ignore":
         if rivals := [bidder for bidder in missing if bidder != name]:
             yield (
@@ -129,7 +138,7 @@ def _causes(summary: Summary, tables: Tables, name: str) -> Iterator[str]:
             )
     elif name in missing:
         yield (
-            f"{percent(_lost(summary, summary['bids'][name]))} of her bids were missed and "
+            f"{percent(_lost(summary['bids'][name]))} of her bids were missed and "
             "counted as 0, so the seller underestimates her values."
         )
     shortfall = summary["offline"]["utilities"][name] - summary["utilities"][name]
@@ -165,7 +174,7 @@ def _missed_bids(summary: Summary) -> Iterator[str]:
     for kind, text in descriptions.items():
         counts = {name: bids[kind] for name, bids in summary["bids"].items() if bids[kind]}
         shares = [
-            f"{counts[name]:,} from {name} ({percent(counts[name] / summary['rounds'])})"
+            f"{counts[name]:,} from {name} ({percent(counts[name] / _due(summary['bids'][name]))})"
             for name in sorted(counts, key=lambda name: -counts[name])
         ]
         if shares:
@@ -195,5 +204,10 @@ def _negligible(summary: Summary) -> float:
     return _ROUNDING * float(max(abs(summary["offline"]["welfare"]), abs(summary["revenue"])))
 
 
-def _lost(summary: Summary, bids: dict[str, int]) -> float:
-    return float(bids["lost"] / summary["rounds"])
+def _lost(bids: dict[str, int]) -> float:
+    return bids["lost"] / _due(bids)
+
+
+def _due(bids: dict[str, int]) -> int:
+    """The rounds in which she took part, and at least 1."""
+    return max(bids["on_time"] + bids["late"] + bids["lost"], 1)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import pandas as pd
 
 from dynvcg.errors import DynvcgError, InputError
+from dynvcg.results.event_findings import described_events
 from dynvcg.results.findings import run_findings
 from dynvcg.results.folder import SCENARIO, SUMMARY, TIMINGS, Folder, with_checksum
 from dynvcg.results.locations import Location, hold_new, locate
@@ -50,6 +51,9 @@ class Result:
     def findings(self) -> list[str]:
         """The main results, in sentences."""
         raise NotImplementedError
+
+    def _events(self) -> list[tuple[int, str, str]]:
+        return []
 
     def in_current_format(self) -> tuple[dict[str, Any], dict[str, pd.DataFrame]]:
         """The summary and the tables, with what an earlier format lacks added."""
@@ -103,6 +107,9 @@ class RunResult(Result):
         with naming_damage(self):
             return run_findings(*self.in_current_format())
 
+    def _events(self) -> list[tuple[int, str, str]]:
+        return described_events(self.summary, self.episodes)
+
     def in_current_format(self) -> tuple[dict[str, Any], dict[str, pd.DataFrame]]:
         if self.summary["format"] == FORMAT:
             return self.summary, self.tables
@@ -146,7 +153,12 @@ def page_of(*results: Result) -> "Page":
         "compare": mechanisms.compare_page,
     }
     with naming_damage(*results):
-        data = [page.Contents(*r.in_current_format(), r.findings, r.folder) for r in results]
+        data = [
+            page.Contents(
+                *r.in_current_format(), r.findings, r.folder, [*map(page.Event._make, r._events())]
+            )
+            for r in results
+        ]
         return comparison.comparison_page(data) if data[1:] else pages[data[0].kind](data[0])
 
 

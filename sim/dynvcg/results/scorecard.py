@@ -1,4 +1,4 @@
-"""Score a run against offline VCG on the true model.
+"""Score a run against offline VCG on each stretch's true model.
 
 Values are visit counts times true means: the expectation given the path, free of value noise.
 Only where bidders see their draws before they bid do the draws count.
@@ -12,8 +12,9 @@ from typing import Any
 import numpy as np
 
 from dynvcg.mechanisms.offline import Solution
-from dynvcg.model.market import Floats, Ints, Model
-from dynvcg.roles.records import DELIVERY_KINDS, Learned, StepResult
+from dynvcg.mechanisms.stretches import Stretches
+from dynvcg.model.market import Auction, Floats, Ints
+from dynvcg.roles.records import DELIVERY_KINDS, EpisodeRecord, Learned, StepResult
 
 
 class Scorecard:
@@ -21,16 +22,22 @@ class Scorecard:
 
     learned: Learned  # once the run has ended
 
-    def __init__(
-        self, model: Model, benchmark: Solution, coalitions: Mapping[str, Sequence[int]]
-    ) -> None:
-        self.auction, self.benchmark, self.coalitions = model.auction, benchmark, coalitions
+    def __init__(self, auction: Auction, coalitions: Mapping[str, Sequence[int]]) -> None:
+        self.auction, self.coalitions = auction, coalitions
+        self._earlier_parts: list[tuple[EpisodeRecord, Floats]] = []  # each with its values
         self.visits: Ints = np.zeros((), np.int64)  # takes the shape of the episodes' visits
         self.lengths, self.mixing = array("q"), array("q")
         self.notes: dict[str, array[float]] = {}  # NaN in the episodes that lack a note
         self.figures: dict[str, array[float]] = {}  # by episode and bidder
         self._values, self._prices, self._payments = array("d"), array("d"), array("d")
         self._delivery_counts = array("q")
+
+    def measure_against(self, stretches: Stretches, benchmark: Solution) -> None:
+        """Call this first, and again after unpickling: these are large, so they are not saved."""
+        self.stretches, self.benchmark = stretches, benchmark
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {k: v for k, v in vars(self).items() if k not in ("stretches", "benchmark")}
 
     @property
     def values(self) -> Floats:
@@ -53,24 +60,33 @@ class Scorecard:
         shape = -1, len(self.auction.bidders), len(DELIVERY_KINDS)
         return np.array(self._delivery_counts).reshape(shape)
 
-    def add(self, progress: StepResult, model: Model) -> None:
-        for episode in progress.episodes:
-            self._add_notes(episode.notes)
-            self.visits = self.visits + episode.visits
-            self.lengths.append(episode.rounds)
-            self.mixing.append(episode.mixing)
-            values = model.earnings(episode.visits)
-            if episode.drawn is not None:
-                values[1:] = np.where(np.isnan(episode.drawn), values[1:], episode.drawn)
-            self._values.frombytes(values.tobytes())
-            for name, column in episode.figures.items():
-                self.figures.setdefault(name, array("d")).frombytes(column.tobytes())
-            self._prices.frombytes(episode.prices.tobytes())
-            self._payments.frombytes(episode.payments.tobytes())
+    def add(self, progress: StepResult) -> None:
+        for part in progress.episodes:
+            self.visits = self.visits + part.visits
+            values = self.stretches.at(part.start).model.earnings(part.visits)
+            if part.drawn is not None:
+                values[1:] = np.where(np.isnan(part.drawn), values[1:], part.drawn)
+            if self._earlier_parts:
+                earlier, before = self._earlier_parts.pop()
+                part, values = earlier.followed_by(part), before + values
+            if part.ends_episode:
+                self._add_episode(part, values)
+            else:
+                self._earlier_parts.append((part, values))
         if progress.delivery_counts:
             self._add_delivery_counts(progress.delivery_counts)
         if progress.learned is not None:
             self.learned = progress.learned
+
+    def _add_episode(self, episode: EpisodeRecord, values: Floats) -> None:
+        self._add_notes(episode.notes)
+        self.lengths.append(episode.rounds)
+        self.mixing.append(episode.mixing)
+        self._values.frombytes(values.tobytes())
+        self._prices.frombytes(episode.prices.tobytes())
+        self._payments.frombytes(episode.payments.tobytes())
+        for name, column in episode.figures.items():
+            self.figures.setdefault(name, array("d")).frombytes(column.tobytes())
 
     def _add_notes(self, notes: Mapping[str, float]) -> None:
         for name in notes:
@@ -91,7 +107,10 @@ class Scorecard:
         """Averages per round, from the start of the run to the end of each episode."""
         rounds = np.cumsum(self.lengths)[:, None]
         values, payments = np.cumsum(self.values, 0) / rounds, np.cumsum(self.payments, 0) / rounds
-        welfare, revenue, best = values.sum(axis=1), payments.sum(axis=1), self.benchmark
+        welfare, revenue = values.sum(axis=1), payments.sum(axis=1)
+        offline = (stretch.benchmark for stretch in self.stretches)
+        figures = [np.array([b.welfare, b.seller_utility, b.utilities.sum()]) for b in offline]
+        best_welfare, best_seller, best_bidders = self.stretches.averages(figures, rounds[:, 0]).T
         utilities, seller_utility = values[:, 1:] - payments, values[:, 0] + revenue
         return {
             "welfare": welfare,
@@ -99,9 +118,9 @@ class Scorecard:
             "seller_utility": seller_utility,
             "utilities": utilities,
             "payments": payments,
-            "regret_welfare": best.welfare - welfare,
-            "regret_seller": best.seller_utility - seller_utility,
-            "regret_bidders": best.utilities.sum() - utilities.sum(axis=1),
+            "regret_welfare": best_welfare - welfare,
+            "regret_seller": best_seller - seller_utility,
+            "regret_bidders": best_bidders - utilities.sum(axis=1),
         }
 
     def summary(self) -> dict[str, Any]:

@@ -9,11 +9,14 @@ import pandas as pd
 from dynvcg.mechanisms.offline import optimal_allocations
 from dynvcg.model.items import ItemModel
 from dynvcg.model.market import Model
+from dynvcg.model.presence import model_among
 from dynvcg.results.scorecard import Scorecard
 from dynvcg.roles.records import DELIVERY_KINDS
 
 
-def run_tables(card: Scorecard, model: Model) -> dict[str, pd.DataFrame]:
+def run_tables(card: Scorecard) -> dict[str, pd.DataFrame]:
+    """The policy and the estimates stand beside the market as it is at the end."""
+    model = card.stretches[-1].model
     auction, running = card.auction, card.running()
     numbers, lengths = np.arange(1, len(card.lengths) + 1), np.array(card.lengths)
     values, payments, ends = card.values, card.payments, lengths.cumsum()
@@ -26,6 +29,9 @@ def run_tables(card: Scorecard, model: Model) -> dict[str, pd.DataFrame]:
         "revenue": payments.sum(axis=1) / lengths,
         **{key: column for key, column in running.items() if key.startswith("regret")},
     }
+    if len(card.stretches) > 1:
+        offline = card.stretches.averages([s.benchmark.welfare for s in card.stretches], ends)
+        episodes["offline_welfare"] = np.diff(offline * ends, prepend=0) / lengths
     notes = {name: np.array(column) for name, column in card.notes.items() if name not in episodes}
     delivery_counts = card.delivery_counts
     return {
@@ -52,7 +58,9 @@ def _by_pair(card: Scorecard, model: Model) -> dict[str, pd.DataFrame]:
             pairs,
             learned=card.learned.policy,
             optimal=card.benchmark.policy,
-            as_good=optimal_allocations(model, card.benchmark),
+            as_good=optimal_allocations(
+                model_among(model, card.stretches[-1].present), card.benchmark
+            ),
             visits=card.visits,
         ),
         "estimates": _long(

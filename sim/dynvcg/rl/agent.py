@@ -43,7 +43,7 @@ class Agent(Steering):
         super().start()
         self.observation: Vector = np.zeros(observation_size(len(self.rewards)), np.float32)
         self.ended: Episode | None = None
-        self._played = 0
+        self._played = self.own_limits.joins
         self._steered = np.zeros(self.rewards.shape, bool)  # where a markup has not always been 0
         self._decide()
 

@@ -103,4 +103,6 @@ class SaleSeat(SealedAgent):
     def reward(self) -> tuple[float, Info]:
         if (result := self._result) is None:
             return 0.0, {}
-        return sum(self._values[: result.won]) - result.price, result._asdict()
+        return sum(self._values[: result.won]) - result.price, {
+            key: getattr(result, key) for key in result.__slots__
+        }

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from dynvcg.model.draws import Values, no_pairs
-from dynvcg.model.market import Auction, Floats, Ints, Noise
+from dynvcg.model.market import Auction, Floats, Ints, Limits, Noise
 from dynvcg.plugins.plugin import Plugin
 from dynvcg.protocol.messages import (
     BLOCK,
@@ -45,6 +45,8 @@ class BidderSetup:
     auction: Auction
     seat: int
     rewards: Floats  # [S, A]
+    changes: tuple[tuple[int, Floats], ...]  # her later rewards, each with its first round
+    limits: Limits
     noise: Noise
     strategy: Plugin[Strategy]
     network: Network
@@ -58,11 +60,12 @@ class BidderSetup:
 class Bidder:
     post: Callable[[int, Note], None]  # delivers to an ally's seat; the backend provides it
 
-    def __init__(self, setup: BidderSetup, **facts: Any) -> None:
-        """`facts` replace some of the attributes that her strategy is given."""
-        self.setup = setup
+    def __init__(self, setup: BidderSetup, **told: Any) -> None:
+        """`told` replaces some of the attributes that her strategy is given."""
+        self.setup, self._changed = setup, 0  # how many of her changes have come
+        self._episode: Episode | None = None  # her totals in its earlier parts
         self._name = setup.auction.bidders[setup.seat]
-        self.values = Values(setup.rewards, setup.noise, setup.auction.value_range, setup.keys[0])
+        facts = self._take_values() | told
         self.values.draw(0, no_pairs(setup.rewards.size))  # loads compiled code before time counts
         self._uplink = Uplink(setup.network, setup.keys[2:])
         self._notes: dict[int, dict[str, bytes]] = {}  # by episode and sender
@@ -76,8 +79,32 @@ class Bidder:
             auction=self._auction,
             seat=setup.seat,
             horizon=setup.horizon,
-            **{"rewards": setup.rewards.copy(), "sale_terms": None, **facts},
+            own_limits=setup.limits,
+            **facts,
         )
+
+    @property
+    def rewards(self) -> Floats:
+        return self.setup.changes[self._changed - 1][1] if self._changed else self.setup.rewards
+
+    def is_present(self, now: int) -> bool:
+        return self.setup.limits.joins <= now < self.setup.limits.leaves
+
+    def catch_up(self, now: int) -> None:
+        """Apply her changes up to this round. No frame goes past one."""
+        changes, before = self.setup.changes, self._changed
+        while self._changed < len(changes) and changes[self._changed][0] <= now:
+            self._changed += 1
+        if self._changed > before:
+            vars(self).pop("_counted", None)
+            with self.harness.guard(now):
+                self.harness.change(**self._take_values())
+
+    def _take_values(self) -> dict[str, Any]:
+        """Draw values from her present rewards. Returns what her strategy is told of them."""
+        setup = self.setup
+        self.values = Values(self.rewards, setup.noise, setup.auction.value_range, setup.keys[0])
+        return {"rewards": self.rewards.copy(), "sale_terms": None}
 
     def __str__(self) -> str:
         return f"the strategy {self.setup.strategy.label} of bidder {self._name!r}"
@@ -101,13 +128,16 @@ class Bidder:
         return self.harness.strategy
 
     def handle(self, message: Open | ReportRequest | CutRequest | Rounds | RoundCounts) -> Message:
-        with self.harness.guard(getattr(message, "start", 0)):
+        self.catch_up(now := getattr(message, "start", 0))
+        with self.harness.guard(now):
             if isinstance(message, Open):
-                self._share(0)
+                self._share(0, 0)
                 return Open(observes(self.strategy))
             if isinstance(message, ReportRequest):
                 self.hear_notes(1)
-                return Report(self.harness.report(self.setup.rewards))
+                return Report(
+                    self.harness.report(self.rewards) if message.wanted else 0 * self.rewards
+                )
             if isinstance(message, CutRequest):
                 outages = chain.from_iterable(self.setup.network.outages)
                 return Cuts(np.array([*self.harness.switching_rounds(), *outages], np.int64))
@@ -115,18 +145,25 @@ class Bidder:
             bids = self._bid(message) if isinstance(message, Rounds) else self._counted(message)
         if message.receipt is not None:
             stop = message.start + message.count
-            self._end_episode(message.episode, stop, message.price, message.receipt)
+            self._end_part(message.episode, stop, message.price, message.receipt)
         return bids
 
-    def _end_episode(
+    def _end_part(
         self, number: int, stop: int, price: float | Floats, receipt: Receipt, drawn: float = nan
     ) -> None:
-        with self.harness.guard(stop - 1):
-            visits = receipt.visits.copy()
-            value = float((visits * self.setup.rewards).sum()) if isnan(drawn) else drawn
-            episode = Episode(number, int(visits.sum()), visits, copy(price), value, receipt.paid)
-            self.strategy.end_episode(episode)
-            self._share(number)
+        """An episode's totals are those of its parts in which she was present."""
+        visits, paid = receipt.visits.copy(), receipt.paid
+        if rounds := int(visits.sum()):
+            value = float((visits * self.rewards).sum()) if isnan(drawn) else drawn
+            if earlier := self._episode:
+                rounds, visits = rounds + earlier.rounds, visits + earlier.visits
+                value, paid = value + earlier.value, paid + earlier.paid
+            self._episode = Episode(number, rounds, visits, copy(price), value, paid)
+        if receipt.ends_episode and (episode := self._episode):
+            self._episode = None
+            with self.harness.guard(stop - 1):
+                self.strategy.end_episode(episode)
+                self._share(number, stop - 1)
 
     def receive(self, note: Note) -> None:
         """Keep an ally's note until the next episode, whenever in this one it comes."""
@@ -162,7 +199,7 @@ class Bidder:
     @cached_property
     def _counted(self) -> CountedBids:
         setup = self.setup
-        facts = setup.rewards, self._auction.value_range, setup.network, setup.keys[0]
+        facts = self.rewards, self._auction.value_range, setup.network, setup.keys[0]
         return CountedBids(self.harness, self.values, *facts)
 
     def _record(self, seen: Outcomes, sent: Floats, carried: Floats, delays: Ints | int) -> None:
@@ -172,8 +209,12 @@ class Bidder:
         }
         self._trace.append({**shown, "bid": sent, "arrival": arrival})
 
-    def _share(self, episode: int) -> None:
-        if self.setup.allies and (content := self.harness.strategy.share()) is not None:
+    def _share(self, episode: int, now: int) -> None:
+        if (
+            self.setup.allies
+            and self.is_present(now)
+            and (content := self.harness.strategy.share()) is not None
+        ):
             note = Note(self._name, episode, pack_note(content))
             for ally in self.setup.allies:
                 self.post(ally, note)

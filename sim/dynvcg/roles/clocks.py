@@ -7,7 +7,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from dynvcg.model.market import Floats, Ints
+from dynvcg.model.market import Floats
 from dynvcg.protocol.links import Link, Reply
 from dynvcg.protocol.messages import Advance, Bids, CountRounds, Message, Offer, Path, PathCounts
 from dynvcg.roles.records import Delivery, Frame
@@ -63,19 +63,25 @@ class Clock:
         """How many of these rounds of sealed bids to play now."""
         return stop - start
 
-    def gather_bids(self, offers: Sequence[Offer], demand: Ints, most: int) -> Floats:
-        """[n, rounds, U]: the sealed bids that come in time, and NaN for the others."""
-        bids = np.full((len(offers), len(offers[0].states), most), np.nan)
-        for own, answer, units in zip(bids, self._answers(offers), demand.tolist(), strict=True):
-            own[:, :units] = answer.amounts if answer else np.nan
+    def gather_bids(self, offers: Sequence[Offer], count: int, most: int) -> Floats:
+        """[n, count, U]: the sealed bids that come in time, and NaN for the others."""
+        bids = np.empty((len(offers), count, most))
+        for own, answer in zip(bids, self._answers(offers), strict=True):
+            units = answer.amounts.shape[1] if answer and len(answer.amounts) else 0
+            own[:, units:] = np.nan
+            if units:
+                own[:, :units] = answer.amounts
         return bids
 
     def tell(self, messages: Sequence[Any]) -> list[Any]:
         """Send messages that need no quick answer. In real time, some answers may be None."""
         return list(self.send(messages))
 
-    def direct_sales(self, book: Any, start: int) -> Any:
-        """A `DirectSales` to play rounds from `start` without messages, if that is possible."""
+    def direct_sales(self, book: Any, start: int, stretch: int) -> Any:
+        """A `DirectSales` to play rounds from `start` without messages, if that is possible.
+
+        `stretch` is any number that changes with the bidders and the true market.
+        """
         return None
 
     def _answers(self, offers: Sequence[Offer]) -> Iterator[Any]:

@@ -6,18 +6,19 @@ import numpy as np
 
 from dynvcg.jit import compiled
 from dynvcg.mechanisms.base import Terms
-from dynvcg.mechanisms.calendar import PlannedEpisode
-from dynvcg.model.market import Floats, Ints
+from dynvcg.model.market import Bools, Floats, Ints
 from dynvcg.protocol.messages import Path, PathCounts, Receipt, RoundCounts, Rounds
 from dynvcg.roles.menus import Menu
 from dynvcg.roles.records import EpisodeRecord, Frame
+from dynvcg.roles.seller import Part
 
 
 class Ledger:
-    """The visits and payments of one episode."""
+    """The visits and payments of one part of an episode. An absent bidder is told of no rounds."""
 
-    def __init__(self, episode: PlannedEpisode, terms: Terms, menu: Menu) -> None:
-        self.episode, self.terms, self._menu = episode, terms, menu
+    def __init__(self, part: Part, terms: Terms, menu: Menu, present: Bools) -> None:
+        self.episode, self.terms, self._menu, self._part = part.episode, terms, menu, part
+        self._absent = np.flatnonzero(~present).tolist()
         menu.offer(terms)
         self._visits = np.zeros((2, terms.policy.size), np.int64)  # by phase and pair
 
@@ -25,21 +26,27 @@ class Ledger:
         """How many of these rounds are free of charge."""
         return min(max(self.episode.priced_from - start, 0), count)
 
-    def charge(self, path: Path, end: int) -> tuple[list[Frame], list[Rounds]]:
-        """Count the rounds, and write each bidder's message. At round `end` it has her receipt."""
+    def charge(self, path: Path) -> tuple[list[Frame], list[Rounds]]:
+        """Count the rounds, and write each bidder's message. The last one has her receipt."""
         episode, free = self.episode, self.mixing_rounds(path.start, len(path.pairs))
         frame = Frame(episode, path.start, path.pairs, _visit(path.pairs, free, self._visits))
         frames, told = self._menu.frames(frame)
+        for seat in self._absent:
+            told[seat] = told[seat][:0]
+            frames[seat] = Frame(episode, path.start, told[seat], 0 * frames[seat].visits)
         return frames, [
             Rounds(episode.number, path.start, pairs, price, episode.priced_from, receipt)
-            for pairs, price, receipt in self._bills(told, path.start + len(path.pairs) == end)
+            for pairs, price, receipt in self._bills(
+                told, path.start + len(path.pairs) == self._part.stop
+            )
         ]
 
-    def charge_counts(self, path: PathCounts, start: int, last: bool) -> list[RoundCounts]:
-        """The same for a frame of counts. The episode's `last` frame has the receipts."""
+    def charge_counts(self, path: PathCounts, start: int, stop: int) -> list[RoundCounts]:
+        """The same for a frame of counts."""
         visits = np.array([path.mixing, path.transitions.sum(axis=1) - path.mixing])
         self._visits += visits
-        told = self._menu.views(visits.reshape(2, *self.terms.policy.shape))
+        told = self._views(visits.reshape(2, *self.terms.policy.shape))
+        last = stop == self._part.stop
         return [RoundCounts(self.episode.number, start, *bill) for bill in self._bills(told, last)]
 
     def record(self) -> EpisodeRecord:
@@ -47,7 +54,8 @@ class Ledger:
         number, terms = self.episode.number, self.terms
         prices = terms.prices if terms.prices.ndim == 1 else payments / max(priced, 1)
         visits = self._menu.tally(self._all_visits())
-        return EpisodeRecord(number, mixing + priced, mixing, visits, prices, payments, terms.notes)
+        times = number, self._part.start, self._part.ends_episode
+        return EpisodeRecord(*times, mixing + priced, mixing, visits, prices, payments, terms.notes)
 
     def _bills(
         self, told: Sequence[Ints], last: bool
@@ -55,8 +63,15 @@ class Ledger:
         prices = self.terms.prices
         receipts: Iterable[Receipt | None] = [None] * len(prices)
         if last:
-            receipts = map(Receipt, self._menu.views(self._all_visits()), self._payments().tolist())
+            own = zip(self._views(self._all_visits()), self._payments().tolist(), strict=True)
+            receipts = (Receipt(visits, paid, self._part.ends_episode) for visits, paid in own)
         return zip(told, prices.tolist() if prices.ndim == 1 else prices, receipts, strict=True)
+
+    def _views(self, visits: Ints) -> list[Ints]:
+        views = self._menu.views(visits)
+        for seat in self._absent:
+            views[seat] = 0 * views[seat]
+        return views
 
     def _all_visits(self) -> Ints:
         visits: Ints = self._visits[0] + self._visits[1]

@@ -1,5 +1,6 @@
 """The market: it holds the kernel and the state, and hears nothing of values, bids or prices."""
 
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -26,7 +27,10 @@ class _Rules:
 
 
 class Market:
-    def __init__(self, kernel: Floats, key: int) -> None:
+    def __init__(
+        self, kernel: Floats, key: int, changes: Sequence[tuple[int, Floats]] = ()
+    ) -> None:
+        self._changes = list(changes)  # later kernels, each with its first round
         self._kernel = self._moves = _Rules(kernel)
         self.key = key
         self.state = 0
@@ -37,7 +41,14 @@ class Market:
         sums, states = self._kernel.table.cumsum(axis=1), self._kernel.table.shape[1]
         return np.asarray(sums / sums[:, -1:]).reshape(states, -1, states)
 
+    def catch_up(self, now: int) -> None:
+        """Apply the changes up to this round. No frame goes past one."""
+        while self._changes and self._changes[0][0] <= now:
+            self._kernel = self._moves = _Rules(self._changes.pop(0)[1])
+            vars(self).pop("cumulative", None)
+
     def handle(self, order: Advance | CountRounds | Move) -> Path | PathCounts | States:
+        self.catch_up(order.start)
         if isinstance(order, Move):
             states = np.full(order.count + 1, self.state)
             self.state = _follow_row(self.cumulative, self.key, order.start, order.row, states)

@@ -22,7 +22,7 @@ class Menu(Protocol):
     moves: Floats | None  # [S, J, R], which the market needs where it has no list
 
     def offer(self, terms: Terms) -> None:
-        """Begin an episode."""
+        """Begin an episode, or a part of one."""
 
     def frames(self, frame: Frame) -> tuple[list[Frame], list[Ints]]:
         """For each bidder: the frame as the inbox counts it, and the pairs that she is told."""
@@ -37,7 +37,7 @@ class Menu(Protocol):
         """Count which state followed each round."""
 
     def evidence(self) -> tuple[NDArray[Any], UnlistedCounts | None]:
-        """End an episode. Returns `transitions` and `unlisted`, as in `Evidence`."""
+        """`transitions` and `unlisted`, as in `Evidence`."""
 
 
 def menu_for(auction: Auction) -> Menu:
@@ -82,9 +82,11 @@ class EpisodeMenu:
         self._by_rule = np.zeros((states, rules, states))
         self._products = np.zeros((states, rules, rules))
         self._visits: Ints = np.zeros((), np.int64)
+        self.moves, self._transitions = None, Transitions(0, 0)
 
     def offer(self, terms: Terms) -> None:
         assert terms.menu is not None
+        self._add_up()
         self._menu, self.moves = terms.menu, self._items.move(terms.menu)
         self._transitions = Transitions(*terms.policy.shape)
         # By bidder and pair of the market: her pair, in the inbox's numbering and in her own.
@@ -116,12 +118,18 @@ class EpisodeMenu:
         self._transitions.add(path)
 
     def evidence(self) -> tuple[Floats, UnlistedCounts]:
-        assert self.moves is not None
+        self._add_up()
+        return self._by_rule.copy(), UnlistedCounts(self._visits.copy(), self._products.copy())
+
+    def _add_up(self) -> None:
+        """Move the counts by entry of the menu into those by rule and by bundle."""
+        if self.moves is None or not self._transitions.table.any():
+            return
         counts, by_rule = self._transitions.counts(), self.moves.swapaxes(1, 2)
         self._by_rule += by_rule @ counts
         self._products += by_rule @ (self.moves * counts.sum(axis=2, keepdims=True))
         self._visits = self._visits + self.tally(counts.sum(axis=2))
-        return self._by_rule.copy(), UnlistedCounts(self._visits.copy(), self._products.copy())
+        self._transitions.table[:] = 0
 
 
 def _translated(table: Ints, pairs: Ints) -> Ints:

@@ -88,7 +88,7 @@ class WallClock(Clock):
         self._origin = self._origin or time.monotonic()
         for seat, answer in enumerate(answers):
             if answer:
-                rounds = np.arange(start, start + len(states)).repeat(answer.amounts.shape[1])
+                rounds = start + np.indices(answer.amounts.shape)[0].ravel()
                 columns = {"round": rounds, "bid": answer.amounts.ravel(), "arrival": rounds}
                 self._arrivals.append({"bidder": np.full(len(rounds), seat), **columns})
         return iter(answers)

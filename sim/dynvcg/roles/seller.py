@@ -1,18 +1,38 @@
-"""The seller. She keeps the calendar of episodes, and has their rounds played."""
+"""The seller. She keeps the calendar, and has its rounds played.
+
+She plays an episode in *parts*. A part ends with the episode, at an event, or where a budget may
+run out. Her mechanism hears only of what is public.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from dynvcg.mechanisms.base import BaseMechanism, SellerView
 from dynvcg.mechanisms.calendar import PlannedEpisode
 from dynvcg.mechanisms.harness import MechanismHarness
-from dynvcg.model.market import Ints
+from dynvcg.model.market import Bools, Floats, Ints
 from dynvcg.plugins.plugin import Plugin
 from dynvcg.roles.clocks import Clock
 from dynvcg.roles.records import EpisodeRecord, Learned
 from dynvcg.roles.saving import load_role, save_role
+
+
+class Conditions(NamedTuple):
+    """What the seller finds out in one stretch."""
+
+    stop: int
+    present: Bools  # [n]
+    seller_rewards: Floats
+
+
+class Part(NamedTuple):
+    episode: PlannedEpisode
+    start: int
+    stop: int
+    ends_episode: bool
+    conditions: Conditions
 
 
 class RoundPlayer(ABC):
@@ -23,18 +43,18 @@ class RoundPlayer(ABC):
         """Called before the first round."""
 
     @abstractmethod
-    def play(self, clock: Clock, episode: PlannedEpisode, start: int, until: int, end: int) -> int:
-        """Play from `start` to about `until`, in an episode that stops at `end`.
+    def begin(self, clock: Clock, part: Part) -> Part:
+        """Get ready for this part, or for the beginning of it. Returns what it will play."""
+
+    @abstractmethod
+    def play(self, clock: Clock, part: Part, start: int, until: int) -> int:
+        """Play from `start` to about `until`, within the part.
 
         Returns the round that comes next. Results must not depend on `until`.
         """
 
     @abstractmethod
-    def end_episode(self, clock: Clock, episode: PlannedEpisode, now: int) -> EpisodeRecord: ...
-
-    @abstractmethod
-    def begin(self, episode: PlannedEpisode) -> None:
-        """Called before each episode but the first."""
+    def end(self, clock: Clock, part: Part) -> EpisodeRecord: ...
 
     @abstractmethod
     def take_delivery_counts(self) -> dict[int, Ints]:
@@ -46,7 +66,7 @@ class RoundPlayer(ABC):
 
 @dataclass(frozen=True, eq=False)
 class SellerSetup:
-    """The seller's part of a run's setup. She knows nothing else before the first round."""
+    """The seller's part of a run's setup. Her mechanism gets only the `view`."""
 
     view: SellerView
     mechanism: Plugin[BaseMechanism]
@@ -54,28 +74,37 @@ class SellerSetup:
     horizon: int
     deadline: int | None
     timeout: float  # seconds for one call to a user's mechanism
+    stretches: tuple[Conditions, ...]
+    budgets: Floats  # [n]; infinite for none
 
 
 class Seller:
     def __init__(self, setup: SellerSetup) -> None:
         self.setup, self.round = setup, 0
         self.harness = MechanismHarness(setup.mechanism, setup.view, setup.horizon, setup.timeout)
-        self.episode = self.harness.calendar.episode(1)  # the one that the next round belongs to
         self.player = setup.player(setup, self.harness)
+        self._stretch = 0
 
     def step(self, clock: Clock, until: int) -> EpisodeRecord | None:
-        """Play to the episode's end and return its record, or stop earlier, at about `until`."""
+        """Play to the part's end and return its record, or stop earlier, at about `until`."""
         if self.round == 0:
             self.player.open(clock)
-        end = min(self.episode.stop, self.setup.horizon)
-        self.round = self.player.play(clock, self.episode, self.round, until, end)
-        if self.round < end:
+            self._begin(clock, self.harness.calendar.episode(1))
+        part = self._part
+        self.round = self.player.play(clock, part, self.round, until)
+        if self.round < part.stop:
             return None
-        record = self.player.end_episode(clock, self.episode, self.round)
+        record = self.player.end(clock, part)
         if self.round < self.setup.horizon:
-            self.episode = self.harness.calendar.episode(record.number + 1)
-            self.player.begin(self.episode)
+            self._stretch += self.round == part.conditions.stop
+            self._begin(clock, self.harness.calendar.episode(record.number + part.ends_episode))
         return record
+
+    def _begin(self, clock: Clock, episode: PlannedEpisode) -> None:
+        conditions = self.setup.stretches[self._stretch]
+        stop = min(episode.stop, conditions.stop)
+        last = stop in (episode.stop, self.setup.horizon)
+        self._part = self.player.begin(clock, Part(episode, self.round, stop, last, conditions))
 
     def __str__(self) -> str:
         return f"the mechanism {self.harness.label}"

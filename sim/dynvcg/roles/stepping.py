@@ -31,7 +31,7 @@ class Stepper:
                     records.append(record)
                 now = time.monotonic()
                 self._adapt(seller.round - start, now - seller.harness.seconds - began)
-                if now >= pause or (record and one_episode):
+                if now >= pause or (one_episode and record and record.ends_episode):
                     break
         return StepResult(
             seller.round,

@@ -11,14 +11,25 @@ from dynvcg.scenario.tables.reading import Axis, first, kernel_axes, place_of
 def check_runnable(scenario: Scenario) -> None:
     """Refuse mean values outside the range, which is [0, 1] unless the scenario gives one."""
     try:
-        check_range(scenario.model)
+        for place, model in _models(scenario):  # noqa: B007
+            check_range(model)
     except InputError as error:
-        raise InputError(f"{scenario.source}: {error}") from None
+        raise InputError(f"{place}: {error}") from None
+
+
+def _models(scenario: Scenario) -> list[tuple[str, Model]]:
+    """Each market of the run, with its place for an error message."""
+    later = [(f"{scenario.source}: changes (at {at:,})", model) for at, model in scenario.changes]
+    return [(scenario.source, scenario.model), *later]
 
 
 def check_learnable(scenario: Scenario) -> None:
     """Refuse a kernel with zeros, which only an offline mechanism can use."""
-    model = scenario.model
+    for place, model in _models(scenario):
+        _refuse_zeros(model, place, scenario.mechanism.name)
+
+
+def _refuse_zeros(model: Model, place: str, mechanism: str) -> None:
     zeros, axes = model.kernel == 0, kernel_axes(model.auction.states, model.auction.actions)
     if isinstance(model, ItemModel):
         axes[1] = Axis("rule", model.auction.items.moves.rules)
@@ -26,8 +37,8 @@ def check_learnable(scenario: Scenario) -> None:
         zeros &= Possible(model.seller_rewards).mask[..., None]
     if zeros.any():
         raise InputError(
-            f"{scenario.source}: {place_of('market.transitions', axes, first(zeros))}: "
-            f"the probability is 0, but {scenario.mechanism.name} can learn only where every "
+            f"{place}: {place_of('market.transitions', axes, first(zeros))}: "
+            f"the probability is 0, but {mechanism} can learn only where every "
             "transition is possible. Draw a share of next states uniformly with "
             "--set market.smoothing=0.1, or use offline-vcg"
         )

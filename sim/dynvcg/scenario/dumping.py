@@ -1,9 +1,11 @@
 """Write a scenario as one TOML file that needs no other, with every default written out."""
 
 import datetime
+import json
 import os.path
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from copy import deepcopy
 from dataclasses import asdict
 from fractions import Fraction
 from pathlib import Path
@@ -17,6 +19,7 @@ from dynvcg.model.market import Auction, RelativeNoise
 from dynvcg.plugins.base import Choice
 from dynvcg.protocol.network import Network
 from dynvcg.scenario import toml_text
+from dynvcg.scenario.changes import dotted
 from dynvcg.scenario.defaults import current_defaults
 from dynvcg.scenario.loading import load
 from dynvcg.scenario.scenario import Scenario, Seat
@@ -31,7 +34,7 @@ _MAY_NAME_FILES = ("mechanism", "strategy", "members", *_STUDIES)
 def dumps(scenario: Scenario) -> str:
     """TOML that loads to the same numbers, bit for bit. A listed market is written as tables."""
     model, auction = scenario.model, scenario.model.auction
-    if isinstance(model, ItemModel):
+    if isinstance(model, ItemModel) or scenario.changes:
         return dumps_as_written(scenario)
     seats = zip(auction.bidders, scenario.seats, model.rewards, strict=True)
     market = {"states": auction.states, "actions": auction.actions, "receives": _receives(auction)}
@@ -81,6 +84,29 @@ def _include_tables(
             section[key] = table if isinstance(content, str) or sparse else content
 
 
+def _changes(scenario: Scenario) -> Iterator[dict[str, Any]]:
+    """With each table that a change reads from a file written out."""
+    for change in scenario.document.get("changes", ()):
+        keys: dict[str, Any] = {}
+        for path, value in dotted(change["set"]):
+            is_file = isinstance(value, str) and path.endswith(("transitions", "rewards"))
+            keys |= _tables_in(scenario, path, value) if is_file else {path: value}
+        yield {"at": change["at"], "set": keys}
+
+
+def _tables_in(scenario: Scenario, path: str, file: str) -> dict[str, Any]:
+    changed = load(scenario, {"changes": None, path: file})
+    written, part = deepcopy(dict(changed.document)), path.split(".")[0]
+    market, seller, bidders = written["market"], written.get("seller", {}), written["bidders"]
+    names = {
+        f"bidders.{json.dumps(own['name'])}": own for own in bidders if own.get("rewards") == file
+    }
+    _include_tables(changed, market, seller, bidders)
+    if part == "bidders":
+        return {f"{name}.rewards": own["rewards"] for name, own in names.items()}
+    return {path: market["transitions"] if part == "market" else seller["rewards"]}
+
+
 def _text(scenario: Scenario, parts: Mapping[str, Any]) -> str:
     """The whole file. `parts` holds the keys of `market`, `seller`, `bidders` and `noise`."""
     model, value_range = scenario.model, scenario.model.auction.value_range
@@ -118,6 +144,7 @@ def _text(scenario: Scenario, parts: Mapping[str, Any]) -> str:
         section("[seller]", seller),
         section("[mechanism]", mechanism, "mechanism"),
         *(section("[[bidders]]", entry) for entry in parts["bidders"]),
+        *(section("[[changes]]", change) for change in _changes(scenario)),
         *(section(f"[{s}]", getattr(scenario, s), s) for s in _STUDIES if getattr(scenario, s)),
     ]
     for kind, by_name in current_defaults().items():
@@ -184,4 +211,4 @@ def _receives(auction: Auction) -> list[dict[str, str]] | None:
 def _seat(seat: Seat) -> dict[str, Any]:
     perfect = asdict(Network())
     link = {key: value for key, value in asdict(seat.network).items() if value != perfect[key]}
-    return {**vars(seat), "network": link or None}
+    return {**vars(seat), "network": link or None, "limits": None, **seat.limits.given()}

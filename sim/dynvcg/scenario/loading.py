@@ -14,6 +14,7 @@ from dynvcg.input_files import read_text
 from dynvcg.limits import MAX_DEPTH
 from dynvcg.plugins.base import Choice
 from dynvcg.plugins.catalogue import Loader
+from dynvcg.scenario.changes import changed_models
 from dynvcg.scenario.markets.building import build_model
 from dynvcg.scenario.overrides import overridden
 from dynvcg.scenario.roster import Roster
@@ -79,6 +80,7 @@ def _build(
         document = validate(written)
         roster = Roster(document)
         model = build_model(document, roster, folder)
+        later = changed_models(written, document, model, folder)
     except InputError as error:
         raise InputError(f"{source}: {error}") from None
     return Scenario(
@@ -86,6 +88,7 @@ def _build(
         source=source,
         document=written,
         model=model,
+        changes=later,
         seats=tuple(roster.seats),
         mechanism=Choice.of(document.mechanism),
         rounds=document.rounds,

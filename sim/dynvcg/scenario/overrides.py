@@ -10,7 +10,7 @@ from dynvcg.limits import MAX_BIDDERS, MAX_DEPTH
 from dynvcg.plugins.base import Choice
 
 _PART = r"""(?:"[^"]*"|'[^']*'|[^."']+|[^.]+)"""
-_SEAT_KEYS = ("strategy", "noise", "network", "coalition")
+_SEAT_KEYS = ("strategy", "noise", "network", "coalition", "joins", "leaves", "budget")
 
 
 def parse_overrides(settings: Iterable[str]) -> dict[str, Any]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from dynvcg.errors import InputError, did_you_mean
 from dynvcg.limits import MAX_BIDDERS
-from dynvcg.model.market import Floats
+from dynvcg.model.market import Floats, Limits
 from dynvcg.plugins.base import Choice
 from dynvcg.protocol.network import Network
 from dynvcg.scenario.overrides import member_names
@@ -73,4 +73,11 @@ class Roster:
             # Equal choices are one object, so that a run loads their class once.
             choice = self._choices.setdefault((choice.target, repr(choice.settings)), choice)
         network = Network(**dict(entry.network or {}))
-        return Seat(choice, entry.noise or document.noise, network, entry.coalition)
+        given = {key: getattr(entry, key) for key in Limits._fields}
+        limits = Limits(**{key: value for key, value in given.items() if value is not None})
+        if limits.leaves <= limits.joins:
+            raise InputError(
+                f"bidders.{name}: `leaves` ({limits.leaves:,}) is her first round away, so it "
+                f"must be after `joins` ({limits.joins:,})"
+            )
+        return Seat(choice, entry.noise or document.noise, network, entry.coalition, limits)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from dynvcg.model.market import Model, Noise
+from dynvcg.model.market import Limits, Model, Noise
 from dynvcg.plugins.base import Choice
 from dynvcg.plugins.catalogue import Loader
 from dynvcg.protocol.network import Network
@@ -18,6 +18,7 @@ class Seat:
     noise: Noise = "bernoulli"
     network: Network = field(default_factory=Network)
     coalition: str | None = None
+    limits: Limits = field(default_factory=Limits)
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +29,7 @@ class Scenario:
     source: str  # the path or name that error messages show
     document: Mapping[str, Any]  # as written, overrides included
     model: Model
+    changes: tuple[tuple[int, Model], ...]  # each later market, with its first round
     seats: tuple[Seat, ...]
     mechanism: Choice
     rounds: int

@@ -165,6 +165,9 @@ class SeatSection(Section):
     noise: WrittenNoise | None = _key("How her values scatter around their means")
     network: NetworkSection | None = _key("Her link to the seller")
     coalition: Name | None = _key("Bidders with the same name here exchange side messages")
+    joins: Round | None = _key("Her first round; default 0")
+    leaves: Round | None = _key("Her first round away; default never")
+    budget: Annotated[Number, Field(ge=0)] | None = _key("The most that she pays in the whole run")
 
 
 class BundleSection(Section):
@@ -229,6 +232,13 @@ class SellerSection(Section):
     missing: Literal["zero", "ignore"] = _key("How a bid that misses the deadline counts", "zero")
 
 
+class ChangeSection(Section):
+    """A change of values, transitions or reserves. Only those whom it concerns know of it."""
+
+    at: Round = Field(description="The first round in which it holds")
+    set: dict[str, Any] = Field(min_length=1, description="Dotted keys, as for --set, and values")
+
+
 class Document(Section):
     """A dynvcg scenario."""
 
@@ -255,6 +265,7 @@ class Document(Section):
         "A name, or a table of `name` and its settings", "ihmdp-vcg"
     )
     bidders: list[BidderSection] = Field(min_length=1, max_length=limits.MAX_BIDDERS)
+    changes: list[ChangeSection] = Field([], max_length=limits.MAX_EVENTS)
     tournament: dict[str, Any] = _key("Read by `dynvcg tournament`", {})
     audit: dict[str, Any] = _key("Read by `dynvcg audit`", {})
     sweep: dict[str, Any] = _key("Read by `dynvcg sweep`", {})
@@ -291,6 +302,8 @@ def validate(document: Mapping[str, Any]) -> Document:
         raise InputError(f"format = {written} is from a later dynvcg; this one reads {FORMAT}")
     if isinstance(document.get("bidders"), Mapping):
         raise InputError("bidders: write [[bidders]], with two brackets, above each bidder")
+    if isinstance(document.get("changes"), Mapping):
+        raise InputError("changes: write [[changes]], with two brackets, above each change")
     try:
         return Document.model_validate(document)
     except ValidationError as failure:

@@ -18,6 +18,9 @@ class Steering(Tabular):
         self.bids = self.rewards.copy()
         self._counts, self._sums = np.zeros_like(self.rewards), np.zeros_like(self.rewards)
 
+    def values_changed(self) -> None:
+        """Her next `target` follows the new values."""
+
     def target(self, episode: Episode) -> Floats:
         """The [S, A] means that she wants the seller to hold after the next episode."""
         raise NotImplementedError

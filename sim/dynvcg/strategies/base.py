@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from dynvcg.mechanisms.sealed import SaleTerms
-from dynvcg.model.market import Auction, Bools, Floats, Ints
+from dynvcg.model.market import Auction, Bools, Floats, Ints, Limits
 from dynvcg.plugins.base import Pluggable
 
 
@@ -91,7 +91,8 @@ class UnitOutcomes(Outcomes):
         return self._rounds.repeat(self._per_round)
 
 
-class Result(NamedTuple):
+@dataclass(slots=True)
+class Result:
     """A sealed-bid sale as one bidder sees it. Her utility is `value - price`."""
 
     round: int
@@ -142,7 +143,7 @@ class Strategy(Pluggable):
 
     kind = "strategy"
     homes = tuple(
-        f"dynvcg.strategies.{name}" for name in ("builtin", "adaptive", "lie", "learners")
+        f"dynvcg.strategies.{name}" for name in ("builtin", "adaptive", "lie", "learners", "pacer")
     )
 
     needs_allies: ClassVar[bool] = False  # if so, a run warns when she has no coalition
@@ -153,11 +154,12 @@ class Strategy(Pluggable):
     # that has its own `bid` or `bid_many` does not inherit it.
     stationary: bool = False
 
-    rewards: Floats  # [S, A]: a copy of her mean values
+    rewards: Floats  # [S, A]: a copy of her mean values, as they are now
     rng: np.random.Generator  # her own, seeded from the run's seed
     auction: Auction  # names, the value range and who receives what
     seat: int  # her index in `auction.bidders`
     horizon: int  # the rounds in this run
+    own_limits: Limits  # when she joins and leaves, and her budget
     sale_terms: SaleTerms | None  # None, unless bids are sealed
 
     @cached_property
@@ -169,6 +171,9 @@ class Strategy(Pluggable):
 
     def start(self) -> None:
         """Called once, before the first round."""
+
+    def values_changed(self) -> None:
+        """Called when a scenario's change has given her new `rewards`."""
 
     def bid(self, outcome: Outcome) -> float | Bid | None:
         """The bid for one round; None withholds it."""

@@ -12,7 +12,7 @@ from annotated_types import Ge, Le
 
 from dynvcg.errors import InputError
 from dynvcg.model.market import Floats
-from dynvcg.strategies.base import Bid, Outcomes, Strategy
+from dynvcg.strategies.base import Bid, Episode, Outcomes, Strategy
 
 Share = Annotated[float, Ge(0), Le(1)]
 
@@ -52,6 +52,8 @@ class Tabular(Strategy):
 
     def start(self) -> None:
         self.bids = np.asarray(self.report(self.rewards), dtype=np.float64)
+
+    values_changed = start
 
     def bid_many(self, outcomes: Outcomes) -> Any:
         return outcomes.lookup(self.bids)
@@ -104,6 +106,8 @@ class Noisy(Strategy):
 
     def start(self) -> None:
         self.weights = self.weight * self.stakes
+
+    values_changed = start
 
     def bid_many(self, outcomes: Outcomes) -> Floats:
         bids = self.rng.random(len(outcomes))
@@ -163,6 +167,8 @@ class Withholder(Strategy):
         self.silent = self.stakes.copy()
         self.silent[order[int(np.ceil(self.fraction * len(order))) :]] = False
 
+    values_changed = start
+
     def bid_many(self, outcomes: Outcomes) -> Bid:
         return Bid(outcomes.value, withhold=outcomes.lookup(self.silent))
 
@@ -179,6 +185,9 @@ class Ring(Strategy):
 
     def start(self) -> None:
         self.active = np.ones_like(self.rewards)
+
+    def end_episode(self, episode: Episode) -> None:
+        self.active[:] = 1  # unless she hears from an ally who is still there
 
     def share(self) -> Floats:
         best: Floats = self.rewards.max(axis=1)

@@ -15,7 +15,15 @@ from dynvcg.errors import InputError, StrategyError
 from dynvcg.limits import MAX_DELAY, MAX_ROUNDS, MAX_SWITCHES
 from dynvcg.model.market import Floats, Ints
 from dynvcg.plugins.plugin import Plugin, own_traceback
-from dynvcg.strategies.base import Bid, Outcome, Outcomes, Strategy, bids_on_arrays, has_bids
+from dynvcg.strategies.base import (
+    Bid,
+    Outcome,
+    Outcomes,
+    Strategy,
+    bids_on_arrays,
+    defines,
+    has_bids,
+)
 from dynvcg.time_limits import OutOfTime, TimeLimit
 
 _LOADING = 60.0  # seconds of loading and `start` that don't count towards a match's time limit
@@ -48,6 +56,8 @@ class Harness:
             self.strategy.start()
         self._limit.used = max(self._limit.used, 0)
         self.on_arrays, self._has_bids = bids_on_arrays(self.strategy), has_bids(self.strategy)
+        # A built-in `bid` agrees with its `bid_many`, and is faster for a single round.
+        self.has_own_bid = self._built_in and defines(self.strategy, "bid", over=("bid_many",))
 
     @contextmanager
     def guard(self, at: int) -> Iterator[None]:
@@ -77,6 +87,13 @@ class Harness:
         failure = self._failure(f"hung or was too slow:\n{own_traceback(error)}")
         failure.reason, failure.timed_out = str(error), True
         return failure
+
+    def change(self, **facts: Any) -> None:
+        """Give her strategy new values."""
+        vars(self.strategy).update(facts)
+        if self.strategy.auction.receives is None:
+            vars(self.strategy).pop("stakes", None)  # they follow her values then
+        self.strategy.values_changed()
 
     def bids(self, outcomes: Outcomes, out: Floats) -> Ints | None:
         """Write her bids, with NaN where withheld. Returns the delays that she adds, if any."""

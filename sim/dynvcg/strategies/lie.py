@@ -84,6 +84,8 @@ class Lie(Strategy):
         starts = sorted({0, *self.switching_rounds()} - {self.horizon})
         self.stretches = [self._stretch(start) for start in starts]
 
+    values_changed = start
+
     def switching_rounds(self) -> list[int]:
         return [self._round(share) for rule in self.rules for share in (rule.start, rule.stop)]
 

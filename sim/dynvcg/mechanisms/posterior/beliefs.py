@@ -11,7 +11,7 @@ import numpy as np
 
 from dynvcg.jit import compiled
 from dynvcg.mechanisms.base import Evidence
-from dynvcg.model.market import Auction, Floats, Ints
+from dynvcg.model.market import Auction, Bools, Floats, Ints
 
 PRIOR_BIDS = 3.0  # imagined bids at each end of the range, for each arm and state
 TYPICAL_REACH = 1.25  # an arm's range reaches at least this many times the median bidder's bids
@@ -84,6 +84,10 @@ class ValuePosterior:
         variance = np.maximum((squares + prior * (low**2 + high**2)) / weight - mean**2, 0)
         average = np.divide(sums, counts, out=mean.copy(), where=counts > 0)
         return cls(mean, np.sqrt(variance / (weight + 1)), variance, average)
+
+    def only(self, arms: Bools) -> "ValuePosterior":
+        """With a value of exactly 0 for the other arms."""
+        return self if arms.all() else ValuePosterior(*(t * arms for t in vars(self).values()))
 
     @property
     def width(self) -> float:

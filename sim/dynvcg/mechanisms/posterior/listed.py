@@ -11,13 +11,15 @@ from dynvcg.mechanisms.posterior.beliefs import (
 )
 from dynvcg.mechanisms.posterior.plan import Plan
 from dynvcg.mechanisms.posterior.sampling import (
+    HOPE,
     Decision,
     Outlook,
     Policy,
+    highest_bound,
     mix,
     worth_exploring,
 )
-from dynvcg.model.market import Floats, Ints
+from dynvcg.model.market import Bools, Floats, Ints
 from dynvcg.model.occupancy import occupancy
 from dynvcg.model.possible import Possible
 
@@ -28,22 +30,27 @@ _SPREADS = np.outer([SPREAD, SPREAD_WITHOUT], [1, -1]).reshape(2, 1, 2, 1, 1)  #
 
 class ListedLearner:
     def __init__(self, view: SellerView, outlook: Outlook, explore: float, pool: bool) -> None:
-        self._view, self._outlook, self._explore = view, outlook, explore
+        self._outlook, self._explore = outlook, explore
         self._arms = Arms(view.auction, pool)
-        self._possible = Possible(view.seller_rewards)
-        self._own = self._possible.fill_rewards(view.seller_rewards)
-        self._uniform = self._possible.mask / self._possible.mask.sum(axis=1, keepdims=True)
+        self.see(view)
         self._proven: Floats | float = -np.inf  # the highest lower bound so far on each mean bid
         self._bias = np.zeros(len(view.auction.states))
         states, actions = view.auction.shape  # a draw costs S³, and few allocations need few
         self._draws = 2 * min(max(500 // states, 2), 8 if actions <= 5 else 16)
 
+    def see(self, view: SellerView) -> None:
+        self._view, own = view, view.among_present()[1]
+        self._possible = Possible(own)
+        self._own = self._possible.fill_rewards(own)
+        self._uniform = self._possible.mask / self._possible.mask.sum(axis=1, keepdims=True)
+
     def first_policy(self) -> Policy:
         return Policy(self._uniform)
 
-    def decide(self, evidence: Evidence) -> Decision:
+    def decide(self, evidence: Evidence, newcomers: Bools, kept: float) -> Decision:
         transitions, visits = evidence.transitions, evidence.transitions.sum(axis=2)
         values = ValuePosterior.of(evidence, self._arms, self._view.auction.value_range)
+        values = values.only(self._view.present[self._arms.owners])
         kernel = separate = self._kernel(transitions, 0.0)
         if (borrowed := borrowed_transitions(transitions)) is not None:
             kernel = self._kernel(transitions, borrowed)
@@ -54,7 +61,9 @@ class ListedLearner:
         variance = separate.variance(plan.bias)
         shared = variance if kernel is separate else kernel.variance(plan.bias)
         moves = np.sqrt([shared * kernel.variance_share, variance * separate.variance_share])
-        actions = plan.best_actions(self._draw_values(values, plan.pivotal), self._noise(moves))
+        drawn = self._draw_values(values, plan.pivotal)
+        drawn[: self._draws // 2] += HOPE * values.deviation * newcomers[self._arms.owners]
+        actions = plan.best_actions(drawn, self._noise(moves))
         noise = np.sqrt(self._arms.welfare(values.variance[None])[0] + variance)
         worth = worth_exploring(noise, plan.shortfalls)
         worth[range(len(worth)), plan.best] = 0
@@ -62,11 +71,10 @@ class ListedLearner:
         policy = mix(played, explored, self._uniform, worth, visits.sum(axis=1), self._explore)
 
         # Bidding low at the end can't lower the cap on what earlier rounds cost.
-        self._proven = np.maximum(self._proven, values.mean - 3 * values.deviation)
+        self._proven = highest_bound(self._proven, values.mean - 3 * values.deviation, kept)
         costs = plan.round_prices(np.maximum(values.average_bid, self._proven))
-        rounds = np.array([visits, occupancy(plan.kernel, policy)])  # so far, and in a coming one
-        owed, per_round = np.einsum("isa,ksa->ki", costs, rounds)
-        return Decision(Policy(policy), owed, per_round, values.width, kernel.width)
+        coming = occupancy(plan.kernel, policy)[None]
+        return Decision(Policy(policy), costs, coming, values.width, kernel.width)
 
     def _kernel(self, transitions: Ints, prior: Ints | float) -> KernelPosterior:
         kernel = KernelPosterior.of(transitions, prior)

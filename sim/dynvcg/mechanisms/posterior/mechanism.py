@@ -19,7 +19,9 @@ from dynvcg.mechanisms.posterior.prices import Accounts
 from dynvcg.mechanisms.posterior.sampling import Learner
 from dynvcg.mechanisms.schedules import Geometric, Schedule, ScheduledMechanism
 from dynvcg.model.items import ItemAuction
-from dynvcg.model.market import Floats
+from dynvcg.model.market import Floats, Ints
+
+NEW_FOR = 0.25  # a bidder is a newcomer until her bids are known for this share of an episode
 
 
 @dataclass
@@ -38,6 +40,8 @@ class PosteriorVcg(ScheduledMechanism):
         super().prepare(view)
         self._auction, self._accounts = view.auction, Accounts(len(view.auction.bidders))
         self._learner = self._learner_for(view)
+        self._joined = np.where(view.present, -np.inf, np.inf)  # the round; -inf from the start
+        self._newcomers, self._counted = np.zeros_like(view.present), 0
 
     def first_terms(self, disclosure: Disclosure | None) -> Terms:
         """Allocate at random, and charge nothing."""
@@ -46,9 +50,32 @@ class PosteriorVcg(ScheduledMechanism):
         return Terms(policy, prices, _notes(self._auction.span, 1), menu)
 
     def update(self, evidence: Evidence) -> Terms:
-        (policy, menu), owed, per_round, *widths = self._learner.decide(evidence)
+        self._counted = evidence.rounds
+        return self._terms(self._remembered(evidence))
+
+    def revise(self, view: SellerView, evidence: Evidence, disclosure: Disclosure | None) -> Terms:
+        self._joined[view.present & (self._joined == np.inf)] = evidence.rounds
+        self._learner.see(view)
+        if not evidence.episode:
+            return self.first_terms(None)
+        evidence = self._remembered(evidence)
+        self._accounts.close(_visits(evidence), ~self._newcomers)
+        return self._terms(evidence)
+
+    def _remembered(self, evidence: Evidence) -> Evidence:
+        evidence = self._fading(evidence)
+        self._accounts.fade(self._fading.kept)
+        return evidence
+
+    def _terms(self, evidence: Evidence) -> Terms:
+        """A newcomer is tried often. She pays once her bids are counted, for all her rounds."""
         length = self.phases(evidence.episode + 1, evidence.rounds).stationary
-        return Terms(policy, self._accounts.charge(owed, per_round, length), _notes(*widths), menu)
+        known_for = self._counted - self._joined
+        self._newcomers = np.isfinite(known_for) & (known_for < NEW_FOR * length)
+        decision = self._learner.decide(evidence, self._newcomers, self._fading.kept)
+        (policy, menu), self._accounts.costs, coming, *widths = decision
+        prices = self._accounts.prices(_visits(evidence), coming, evidence.paid, length)
+        return Terms(policy, np.where(self._newcomers, 0.0, prices), _notes(*widths), menu)
 
     def outlook(self, kernel: Floats, met: Floats) -> tuple[Floats, float]:
         """See `Outlook`. This seller plans with her estimate as it is."""
@@ -65,6 +92,10 @@ class PosteriorVcg(ScheduledMechanism):
         from dynvcg.mechanisms.posterior.unlisted import UnlistedLearner  # slow to import
 
         return UnlistedLearner(view, view.auction, self.outlook, self.explore)
+
+
+def _visits(evidence: Evidence) -> Ints:
+    return evidence.unlisted.visits if evidence.unlisted else evidence.transitions.sum(axis=2)[None]
 
 
 def _notes(reward_width: float, kernel_width: float) -> dict[str, float]:

@@ -8,10 +8,12 @@ After every episode, all her past rounds are priced again with the latest estima
 pay by distorting an estimate for a while.
 """
 
+from typing import Any
+
 import numpy as np
 
 from dynvcg.jit import compiled
-from dynvcg.model.market import Floats, Ints
+from dynvcg.model.market import Bools, Floats, Ints
 
 REPAYMENT = 0.5  # the share of a debt or a credit that one episode settles
 
@@ -44,16 +46,27 @@ def round_prices(bundles: Ints, shortfalls: Floats, without: Floats, bids: Float
 
 
 class Accounts:
-    """What each bidder has paid so far."""
+    """What each bidder owes. Rounds before a public event are not priced again after it."""
 
     def __init__(self, bidders: int) -> None:
-        self._paid = np.zeros(bidders)
+        self._closed = np.zeros(bidders)  # for those rounds
+        self._closed_visits: Any = 0
+        self.costs: Any = 0  # [n, S, A or B]: of one round, by the latest estimates
 
-    def charge(self, owed: Floats, per_round: Floats, length: int) -> Floats:
-        """[n]: flat prices for the next `length` rounds, which are expected to cost `per_round`.
+    def fade(self, kept: float) -> None:
+        self._closed, self._closed_visits = kept * self._closed, kept * self._closed_visits
 
-        `owed` is for all the rounds so far. No price is negative, so a credit may have to wait.
+    def close(self, visits: Ints, bidders: Bools) -> None:
+        """Fix what these bidders owe for the rounds so far. `visits` is [n or 1, S, A or B]."""
+        new = (visits - self._closed_visits) * bidders[:, None, None]
+        self._closed = self._closed + (self.costs * new).sum(axis=(1, 2))
+        self._closed_visits = self._closed_visits + new
+
+    def prices(self, visits: Ints, coming: Floats, paid: Floats, length: int) -> Floats:
+        """[n]: flat prices for the next `length` rounds, whose occupancy is `coming`.
+
+        No price is negative, so a credit may have to wait.
         """
-        prices: Floats = np.maximum(per_round + REPAYMENT * (owed - self._paid) / length, 0)
-        self._paid += prices * length
-        return prices
+        owed = self._closed + (self.costs * (visits - self._closed_visits)).sum(axis=(1, 2))
+        per_round = (self.costs * coming).sum(axis=(1, 2))
+        return np.asarray(np.maximum(per_round + REPAYMENT * (owed - paid) / length, 0))

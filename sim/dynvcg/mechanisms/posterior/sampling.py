@@ -5,11 +5,12 @@ from typing import NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
-from dynvcg.mechanisms.base import Evidence
-from dynvcg.model.market import Floats, Ints
+from dynvcg.mechanisms.base import Evidence, SellerView
+from dynvcg.model.market import Bools, Floats, Ints
 
 COSTLY = 1.5  # an allocation is explored less if its noise is under this many times its shortfall
 EARLY = 1000  # added to N in `explore`, because the draws explore enough at first
+HOPE = 2.5  # in half of the draws, a newcomer's values are this many standard deviations higher
 UNIFORM = 0.05  # in a state met N times, any allocation is tried with probability this / √N
 
 # From an estimated kernel and the visits to each state: the kernel to plan with, and the share of
@@ -26,8 +27,8 @@ class Decision(NamedTuple):
     """What a learner concludes from the evidence."""
 
     policy: Policy
-    owed: Floats  # [n]: for all the rounds so far
-    per_round: Floats  # [n]: the expected cost of a round under the policy
+    costs: Floats  # [n, S, A or B]: what a round costs each bidder
+    coming: Floats  # [n or 1, S, A or B]: the occupancy under the policy
     reward_width: float  # four standard deviations of an estimate, on average
     kernel_width: float
 
@@ -36,7 +37,17 @@ class Learner(Protocol):
     def first_policy(self) -> Policy:
         """Allocate at random."""
 
-    def decide(self, evidence: Evidence) -> Decision: ...
+    def see(self, view: SellerView) -> None:
+        """Take in who is present, and the seller's own rewards."""
+
+    def decide(self, evidence: Evidence, newcomers: Bools, kept: float) -> Decision:
+        """`kept` is the share of the last decision's evidence that has not faded."""
+
+
+def highest_bound(earlier: Floats | float, now: Floats, kept: float) -> Floats:
+    """The highest lower bound so far on each mean bid. It sinks as the evidence fades."""
+    faded = earlier if kept == 1 else np.where(np.less(0, earlier), kept * earlier, earlier)
+    return np.asarray(np.maximum(faded, now))
 
 
 def worth_exploring(noise: Floats, shortfalls: Floats) -> Floats:

@@ -1,5 +1,7 @@
 """Posterior sampling in an unlisted market. An oracle finds each draw's best allocation."""
 
+from typing import cast
+
 import numpy as np
 
 from dynvcg.mechanisms.base import Evidence, SellerView
@@ -7,14 +9,16 @@ from dynvcg.mechanisms.posterior.bundle_beliefs import BundlePosterior
 from dynvcg.mechanisms.posterior.bundle_tree import BundleTree
 from dynvcg.mechanisms.posterior.rule_beliefs import RulePosterior, prior_precision
 from dynvcg.mechanisms.posterior.sampling import (
+    HOPE,
     Decision,
     Outlook,
     Policy,
+    highest_bound,
     mix,
     worth_exploring,
 )
 from dynvcg.model.items import ItemAuction, ItemModel
-from dynvcg.model.market import Floats, Ints
+from dynvcg.model.market import Bools, Floats, Ints
 from dynvcg.model.occupancy import occupancy
 from dynvcg.model.random_allocations import random_menu
 from dynvcg.planning.items import ItemOptimum, fold, optimise_items
@@ -30,25 +34,29 @@ class UnlistedLearner:
     def __init__(
         self, view: SellerView, auction: ItemAuction, outlook: Outlook, explore: float
     ) -> None:
-        self._view, self._auction, self._outlook, self._explore = view, auction, outlook, explore
-        self._items = items = auction.items
-        self._oracle, self._tree = quick_oracle(items), BundleTree(items)
-        self._prior = prior_precision(items.moves)
+        self._outlook, self._explore, self._all_items = outlook, explore, auction.items
+        self._tree, self._prior = BundleTree(auction.items), prior_precision(auction.items.moves)
+        self.see(view)
         self._proven: Floats | float = -np.inf  # the highest lower bound so far on each mean bid
         self._bias = np.zeros(len(auction.states))
+
+    def see(self, view: SellerView) -> None:
+        self._view, self._auction = view, cast(ItemAuction, view.among_present()[0])
+        self._items = self._auction.items
+        self._oracle = quick_oracle(self._items)
 
     def first_policy(self) -> Policy:
         menu = self._random_menu()
         return Policy(np.full(menu.shape[:2], 1 / DRAWS), menu)
 
-    def decide(self, evidence: Evidence) -> Decision:
+    def decide(self, evidence: Evidence, newcomers: Bools, kept: float) -> Decision:
         assert evidence.unlisted is not None
         (visits, products), items = evidence.unlisted, self._items
         met = visits[0].sum(axis=1) * 1.0
         largest = max(map(abs, self._auction.value_range))
-        values = BundlePosterior.of(evidence, items, self._tree, largest)
+        values = BundlePosterior.of(evidence, self._all_items, self._tree, largest)
         rules = RulePosterior.of(evidence.transitions.astype(np.float64), products, self._prior)
-        estimate, kept = self._outlook(rules.mean, met)
+        estimate, effect = self._outlook(rules.mean, met)
         kernel = np.maximum(estimate, self._view.alpha)
         kernel /= kernel.sum(axis=2, keepdims=True)
         market = ItemModel(self._auction, kernel, self._view.seller_rewards, values.mean)
@@ -57,23 +65,31 @@ class UnlistedLearner:
 
         # The next state's bias, by rule, and its standard deviation in a single transition.
         ahead, rows = estimate @ best.bias, (items.move(best.allocations)[:, None] @ kernel)[:, 0]
-        jump = kept * np.sqrt((rows * (best.bias - (rows @ best.bias)[:, None]) ** 2).sum(axis=1))
+        jump = effect * np.sqrt((rows * (best.bias - (rows @ best.bias)[:, None]) ** 2).sum(axis=1))
+        hope = HOPE * values.deviation * newcomers[:, None, None]
         drawn = [
-            self._draw(state, values, ahead[state], jump[state] * root, best.allocations)
+            self._draw(
+                state, values, hope[:, state], ahead[state], jump[state] * root, best.allocations
+            )
             for state, root in enumerate(rules.root)
         ]
         menu = np.concatenate([drawn, self._random_menu()], axis=1)
         policy = self._policy(menu, market, best, values.variance, jump, met)
 
         # Bidding low at the end can't lower the cap on what earlier rounds cost.
-        self._proven = np.maximum(self._proven, values.lowest_bid)
+        self._proven = highest_bound(self._proven, values.lowest_bid, kept)
         costs = self._round_prices(market, best, np.maximum(values.average_bid, self._proven))
         coming = items.by_bundle(menu, occupancy(items.move(menu) @ kernel, policy))
-        owed, per_round = (np.einsum("isb,isb->i", costs, rounds) for rounds in (visits, coming))
-        return Decision(Policy(policy, menu), owed, per_round, values.width, rules.width)
+        return Decision(Policy(policy, menu), costs, coming, values.width, rules.width)
 
     def _draw(
-        self, state: int, values: BundlePosterior, ahead: Floats, root: Floats, best: Ints
+        self,
+        state: int,
+        values: BundlePosterior,
+        hope: Floats,
+        ahead: Floats,
+        root: Floats,
+        best: Ints,
     ) -> Ints:
         """[2 × DRAWS, n]: the draws' best allocations. In the second half a winner is left out.
 
@@ -89,6 +105,7 @@ class UnlistedLearner:
             future = ahead + spreads[..., None] * (
                 rng.standard_normal((len(part), len(root))) @ root.T
             )
+            tables[0, 0] += hope
             if len(winners):
                 tables[1, :, range(len(part)), winners[part % len(winners)]] = 0
             tables, future = tables.reshape(-1, *mean.shape), future.reshape(-1, len(ahead))

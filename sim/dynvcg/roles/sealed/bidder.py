@@ -18,7 +18,7 @@ _PLANNED_ROUNDS = 1 << 13
 
 @dataclass(frozen=True, eq=False)
 class SealedBidderSetup(BidderSetup):
-    terms: SaleTerms
+    terms: tuple[SaleTerms, ...]  # at first, and after each of her `changes`
     held: Ints  # as in `Lots`
     alone: Ints
     most: int  # units that any bidder takes
@@ -42,8 +42,7 @@ class SealedBidder(Bidder):
     setup: SealedBidderSetup
 
     def __init__(self, setup: SealedBidderSetup) -> None:
-        self.marginal = marginal_values(setup.rewards, setup.alone)
-        super().__init__(setup, rewards=self.marginal[:, setup.held], sale_terms=setup.terms)
+        super().__init__(setup)
         self.demand = len(setup.alone) - 1
         self.observes = observes(self.strategy)
         self.has_tables = is_stationary(self.strategy) and not self.observes
@@ -52,15 +51,22 @@ class SealedBidder(Bidder):
         self._switches: list[int] = []
         self._asked = -1, np.zeros(0), np.zeros(0)  # a frame's start, her values and her bids
 
+    def _take_values(self) -> dict[str, Any]:
+        super()._take_values()
+        self._terms = self.setup.terms[self._changed]
+        self.marginal = marginal_values(self.rewards, self.setup.alone)
+        return {"rewards": self.marginal[:, self.setup.held], "sale_terms": self._terms}
+
     def handle(self, message: Any) -> Message:
         results = message.results if isinstance(message, Offer) else message
         if isinstance(results, Sales):
             self._hear_results(results)
         if isinstance(message, Closing):
             return self._close(message)
-        with self.harness.guard(getattr(message, "start", 0)):
+        self.catch_up(now := getattr(message, "start", 0))
+        with self.harness.guard(now):
             if isinstance(message, Open):
-                self._share(0)
+                self._share(0, 0)
                 self._switches = self.harness.switching_rounds() if self.has_tables else []
                 return Open(self.observes)
             return self._answer(message) if isinstance(message, Offer) else Closed(np.nan)
@@ -69,7 +75,7 @@ class SealedBidder(Bidder):
         drawn, self.drawn = self.drawn if self.setup.knows_draw else np.nan, 0.0
         receipt = message.receipt
         price = receipt.paid / max(int(receipt.visits.sum()), 1)
-        self._end_episode(message.episode, message.stop, price, receipt, drawn)
+        self._end_part(message.episode, message.stop, price, receipt, drawn)
         return Closed(drawn)
 
     def table(self, t: int, end: int) -> BidTable:
@@ -97,6 +103,7 @@ class SealedBidder(Bidder):
 
     def unit_values(self, t: int, state: int) -> list[float]:
         """What each unit adds to her value, as far as she knows before she bids in this round."""
+        self.catch_up(t)
         values = self.marginal[state, 1:]
         if self.setup.knows_draw:
             (values,) = self._known_values(np.array([t]), np.array([state]))
@@ -142,14 +149,16 @@ class SealedBidder(Bidder):
 
     def _hear_results(self, sales: Sales) -> None:
         start, bids, arriving = self._asked
-        wanted = self.setup.knows_draw or self.observes or start in self.setup.trace
-        if not wanted or start != sales.start or not len(bids):  # in real time, she may be busy
+        if start != sales.start or not len(bids):  # in real time, she may be busy
             return
-        rounds, states = np.arange(start, start + len(bids)), sales.states[:-1]
-        values = self._draw(rounds, states, sales.won)
         if self.setup.knows_draw:  # added one by one, so that frames of any length round alike
-            values[0], first = values[0] + self.drawn, values[0]
-            self.drawn, values[0] = float(values.cumsum()[-1]), first
+            wins = np.flatnonzero(sales.won)
+            won = self._draw(start + wins, sales.states[wins], 1) if len(wins) else ()
+            self.drawn = float(np.append(self.drawn, won).cumsum()[-1])
+        if not (self.observes or start in self.setup.trace):
+            return
+        rounds = np.arange(start, start + len(bids))
+        values = self._draw(rounds, sales.states[:-1], sales.won)
         if start in self.setup.trace:
             self._record_sales(rounds, sales, values, bids, arriving)
         if self.observes:  # so the frame is one round
@@ -166,7 +175,7 @@ class SealedBidder(Bidder):
         """The last two fields of a `Result`."""
         if rivals is None:
             return None, None
-        reserve = self.setup.terms.reserve[state]
+        reserve = self._terms.reserve[state]
         return float(max(rivals[0], reserve)), rivals[: self.demand + 1].copy()
 
     def _record_sales(

@@ -15,19 +15,36 @@ from dynvcg.mechanisms.sealed import SaleTerms, unit_price
 from dynvcg.model.draws import uniform
 from dynvcg.model.lots import KernelRows, Lots
 from dynvcg.model.market import Floats, Ints
-from dynvcg.roles.records import DELIVERY_KINDS
-
-_ON_TIME, _LOST, _CLIPPED = map(DELIVERY_KINDS.index, ("on_time", "lost", "clipped"))
+from dynvcg.roles.budgets import Budgets
 
 
 class Totals(NamedTuple):
-    """Of one episode."""
+    """Of one episode, or a part of one. Only what is rare in a round is counted, for speed."""
 
     rows: Ints  # [S, R]: how often each row of the kernel was used
-    held: Ints  # [n, S, U + 1]: how often each bidder won each number of units
+    won: Ints  # [n, S, U]: how often each bidder won a first unit, a second, ...
     payments: Floats  # [n]
-    bids: Floats  # [n, S, U, 2]: the number of bids for each unit, and their sum
-    deliveries: Ints  # [n, DELIVERY_KINDS]
+    bid_sums: Floats  # [S, n·U]
+    missing: Ints  # [S, n·U]: the rounds without a bid for that unit
+    silent: Ints  # [n]: the rounds without any bid
+    clipped: Ints  # [n]
+
+    def held(self) -> Ints:
+        """[n, S, U + 1]: how often each bidder won each number of units."""
+        met = np.broadcast_to(self.rows.sum(axis=1)[:, None], (*self.won.shape[:2], 1))
+        return -np.diff(self.won, prepend=met, append=0)
+
+    def bids(self, demand: Ints) -> Floats:
+        """[2, n, S, U]: the number of bids for each unit, and their sum."""
+        n, states, most = self.won.shape
+        due = self.rows.sum(axis=1)[:, None] * (np.arange(most) < demand[:, None]).ravel()
+        both = np.array([due - self.missing, self.bid_sums])
+        return both.reshape(2, states, n, most).swapaxes(1, 2)
+
+    def deliveries(self, demand: Ints) -> Ints:
+        """[n, DELIVERY_KINDS]"""
+        on_time = self.rows.sum() * (demand > 0) - self.silent
+        return np.column_stack([on_time, 0 * on_time, self.silent, self.clipped])
 
 
 class Book(NamedTuple):
@@ -36,12 +53,16 @@ class Book(NamedTuple):
     keys: tuple[int, int]  # of the streams that break ties, and that choose the kernel's row
     depth: int  # how many of the highest bids are needed
     rows: KernelRows
-    demand: Ints  # [n]: the most units that each bidder takes
+    demand: Ints  # [n]: the most units that each bidder takes; 0 while she is absent
+    left: Floats  # [n]: of each budget, as in `Budgets`
+    out_from: Ints
     bids: Floats  # [n·U]: NaN where there is none
+    seats: Ints  # [n·U]: whose they are
     heap: Ints  # [n·U]: positions in `bids`
     ranked: Floats  # [depth]: the highest bids
     bidders: Ints  # [depth]: who made them
     prices: Floats  # [K]: by rank
+    sold: Ints  # [1]: units
     won: Ints  # [n]
     paid: Floats  # [n]
     rival_bids: Floats  # [n, U + 1]: see `Result`
@@ -49,7 +70,12 @@ class Book(NamedTuple):
 
 
 def new_book(
-    lots: Lots, terms: SaleTerms, rows: int, value_range: tuple[float, float], keys: tuple[int, int]
+    lots: Lots,
+    terms: SaleTerms,
+    rows: int,
+    value_range: tuple[float, float],
+    keys: tuple[int, int],
+    budgets: Budgets,
 ) -> Book:
     """`rows` is the number of rows that the kernel has for each state."""
     demand = np.array([len(own) - 1 for own in lots.alone])
@@ -59,50 +85,74 @@ def new_book(
     def whole(*shape: int) -> Any:
         return np.zeros(shape, np.int64)
 
-    counts = whole(states, rows), whole(n, states, most + 1)
-    totals = Totals(*counts, np.zeros(n), np.zeros((n, states, most, 2)), whole(n, 4))
+    sales = whole(states, rows), whole(n, states, most), np.zeros(n)
+    totals = Totals(*sales, np.zeros((states, n * most)), whole(states, n * most), *whole(2, n))
     low, high = map(float, value_range)
     # Copies, as Ray's arrays are read-only, and numba would compile again for those.
     terms, kernel_rows = terms._replace(reserve=terms.reserve.copy()), map(np.array, lots.rows)
     facts = terms, (low, high), keys, depth, KernelRows(*kernel_rows), demand
-    ranking = np.full(n * most, np.nan), whole(n * most), np.zeros(depth), whole(depth)
-    results = np.zeros(lots.units), whole(n), np.zeros(n), np.zeros((n, most + 1))
-    return Book(*facts, *ranking, *results, totals)
+    bids = np.full(n * most, np.nan), np.arange(n).repeat(most), whole(n * most)
+    ranking = *bids, np.zeros(depth), whole(depth)
+    results = np.zeros(lots.units), whole(1), whole(n), np.zeros(n), np.zeros((n, most + 1))
+    return Book(*facts, budgets.left, budgets.out_from, *ranking, *results, totals)
 
 
 @inlined
 def rank(book: Book, t: int, state: int) -> int:
     """Count the bids, and rank the highest that reach the reserve. Returns how many are ranked."""
-    bids, heap, totals, (low, high) = book.bids, book.heap, book.totals, book.value_range
-    size, most, reserve = 0, totals.bids.shape[2], book.terms.reserve[state]
+    bids, heap, sums = book.bids, book.heap, book.totals.bid_sums[state]
+    low, high = book.value_range
+    for place in range(book.sold[0]):
+        book.won[book.bidders[place]], book.paid[book.bidders[place]] = 0, 0.0
+    # The heap keeps the highest bids so far. Once it is full, their lowest is on top.
+    count, most, needed = 0, book.totals.won.shape[2], book.terms.reserve[state]
     for seat in range(len(book.demand)):
-        came = clipped = False
-        for unit in range(book.demand[seat]):
-            at = seat * most + unit
-            bid = bids[at]
-            if not np.isnan(bid):
-                if bid < low or bid > high:
-                    bid, clipped = min(max(bid, low), high), True
-                    bids[at] = bid
-                totals.bids[seat, state, unit, 0] += 1
-                totals.bids[seat, state, unit, 1] += bid
-                came, heap[size] = True, at
-                size += bid >= reserve
-        totals.deliveries[seat, _ON_TIME if came or not book.demand[seat] else _LOST] += 1
-        if clipped:
-            totals.deliveries[seat, _CLIPPED] += 1
-    count = min(size, book.depth)  # the heap keeps the highest so far, with their lowest on top
-    for parent in range(count // 2 - 1, -1, -1):
-        _sink(book, t, parent, count)
-    for j in range(count, size):
-        if _beats(book, t, heap[j], heap[0]):
-            heap[0] = heap[j]
-            _sink(book, t, 0, count)
+        first, left = seat * most, book.left[seat]
+        for at in range(first, first + book.demand[seat]):
+            if not (low <= bids[at] <= high and left > high * most):
+                _admit(book, state, seat, first)
+                break
+        for at in range(first, first + book.demand[seat]):
+            if not np.isnan(bids[at]):
+                sums[at] += bids[at]
+            if bids[at] >= needed and left > 0:
+                if count < book.depth:
+                    heap[count], count = at, count + 1
+                    if count == book.depth:
+                        _heapify(book, t, count)
+                elif _beats(book, t, at, heap[0]):
+                    heap[0] = at
+                    _sink(book, t, 0, count)
+                needed = bids[heap[0]] if count == book.depth else needed
+    if count < book.depth:
+        _heapify(book, t, count)
     for place in range(count - 1, -1, -1):
-        book.ranked[place], book.bidders[place] = bids[heap[0]], heap[0] // most
+        book.ranked[place], book.bidders[place] = bids[heap[0]], book.seats[heap[0]]
         heap[0] = heap[place]
         _sink(book, t, 0, place)
     return count
+
+
+@inlined
+def _admit(book: Book, state: int, seat: int, first: int) -> None:
+    """Count her missing bids, and make the others fit the value range and, together, her budget."""
+    bids, totals, (low, high), left = book.bids, book.totals, book.value_range, book.left[seat]
+    came = clipped = False
+    for at in range(first, first + book.demand[seat]):
+        if np.isnan(bids[at]):
+            totals.missing[state, at] += 1
+            continue
+        came, clipped = True, clipped or not low <= bids[at] <= high
+        bids[at] = min(max(bids[at], low), high, left)
+        left -= max(bids[at], 0.0)
+    totals.silent[seat] += not came
+    totals.clipped[seat] += clipped
+
+
+@inlined
+def _heapify(book: Book, t: int, size: int) -> None:
+    for parent in range(size // 2 - 1, -1, -1):
+        _sink(book, t, parent, size)
 
 
 @inlined
@@ -139,15 +189,19 @@ def set_prices(book: Book, state: int, count: int) -> None:
 def settle(book: Book, t: int, state: int, count: int) -> int:
     """Set each bidder's result, and add to the totals. Returns the kernel's row for this sale."""
     totals, sold = book.totals, min(count, book.terms.units)
-    for seat in range(len(book.won)):
-        book.won[seat], book.paid[seat] = 0, 0.0
+    book.sold[0] = sold
     for place in range(sold):
-        book.won[book.bidders[place]] += 1
-        book.paid[book.bidders[place]] += book.prices[place]
-    for seat in range(len(book.won)):
-        totals.held[seat, state, book.won[seat]] += 1
-        totals.payments[seat] += book.paid[seat]
-        if book.terms.tells_bid_to_win:
+        seat = book.bidders[place]
+        price = min(book.prices[place], book.left[seat])  # a user's rule may exceed her bid
+        totals.won[seat, state, book.won[seat]] += 1
+        totals.payments[seat] += price
+        book.won[seat] += 1
+        book.paid[seat] += price
+        book.left[seat] -= price
+        if book.left[seat] == 0:
+            book.out_from[seat] = t + 1
+    if book.terms.tells_bid_to_win:
+        for seat in range(len(book.won)):
             _set_rival_bids(book, seat, count)
     row = _kernel_row(book, t, sold)
     totals.rows[state, row] += 1

@@ -7,7 +7,7 @@ pauses only for users' code.
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,7 +18,6 @@ from dynvcg.roles.market import Market
 from dynvcg.roles.sealed.bidder import SealedBidder, planned_rounds
 from dynvcg.roles.sealed.book import Book, rank, set_prices, settle
 from dynvcg.roles.sealed.turns import Turns
-from dynvcg.strategies.base import Result
 from dynvcg.strategies.compiled_learners import (
     Memory,
     can_compile,
@@ -39,7 +38,8 @@ class Seats(NamedTuple):
     size: Floats
     marginal: Floats
     learners: Ints  # the seats whose strategies are compiled
-    asked: Ints  # those, and the seats whose strategies are called in Python
+    in_python: Ints  # the seats whose strategies are called in Python
+    asked: Ints  # both
     tabled: Ints  # the other seats
     tables: Floats  # [rounds, n, S, U]: their bids
     table_starts: Ints  # [n]: the round of each table's first row; -1 if it has only that one
@@ -58,14 +58,31 @@ class _Outcome(NamedTuple):
     value: float
 
 
+class _Result(NamedTuple):
+    """And of a `Result`."""
+
+    state: int
+    won: int
+    price: float
+    next_state: int
+    rival_bids: Floats
+
+
 class DirectSales:
-    def __init__(self, book: Book, market: Market, bidders: Sequence[SealedBidder]) -> None:
+    def __init__(
+        self, book: Book, market: Market, bidders: Sequence[SealedBidder], now: int
+    ) -> None:
+        """For the rest of the stretch that this round is in."""
+        market.catch_up(now)
+        for bidder in bidders:
+            bidder.catch_up(now)
         self._book, self._market, self._bidders = book, market, bidders
-        n, states, most, _ = book.totals.bids.shape
-        learners = [seat for seat, one in enumerate(bidders) if can_compile(one.strategy)]
-        learners = [seat for seat in learners if bidders[seat].demand]
-        tabled = [seat for seat, one in enumerate(bidders) if one.has_tables]
-        asked = sorted(set(range(n)).difference(tabled))
+        n, states, most = book.totals.won.shape
+        present = [seat for seat, one in enumerate(bidders) if one.is_present(now)]
+        learners = [s for s in present if can_compile(bidders[s].strategy) and bidders[s].demand]
+        tabled = [seat for seat in present if bidders[seat].has_tables]
+        asked = sorted(set(present).difference(tabled))
+        in_python = {seat: bidders[seat] for seat in sorted(set(asked).difference(learners))}
         self._learners = [bidders[seat].strategy for seat in learners]
         self._memory = shared_memory(self._learners, book.terms)
         self._longest = planned_rounds(n, states, most)
@@ -81,13 +98,13 @@ class DirectSales:
             np.array([bidder.setup.keys[0] for bidder in bidders]),
             np.array([bidder.values.tables[0] for bidder in bidders]),
             *(by_units[0], by_units[1], by_units[2]),
-            *(np.array(learners, int), np.array(asked, int), np.array(tabled, int)),
+            *(np.array(learners, int), np.array([*in_python], int)),
+            *(np.array(asked, int), np.array(tabled, int)),
             np.empty((self._longest, n, states, most)),
             np.zeros(n, np.int64),
             np.zeros((self._longest * bool(self._lossy), n), np.bool_),
             *(np.zeros(n * most), np.full(n * most, np.nan), np.zeros(n), np.zeros(n)),
         )
-        in_python = {seat: bidders[seat] for seat in sorted(set(asked).difference(learners))}
         seats = self._seats
         self._turns = Turns(in_python, book, seats.values, seats.sent, seats.won_values)
         self._sales: Iterator[int] = iter(())
@@ -210,15 +227,12 @@ def _collect_bids(book: Book, seats: Seats, memory: Memory, t: int, j: int, stat
 def _give_results(
     book: Book, seats: Seats, memory: Memory, t: int, state: int, following: int
 ) -> None:
-    for seat in seats.asked:
+    for seat in seats.in_python:
         seats.won_values[seat] = _draw(seats, seat, t, state, book.won[seat])
     if seats.knows_draw:
-        for seat in range(len(book.won)):
-            seats.drawn[seat] += _draw(seats, seat, t, state, book.won[seat])
+        for seat in book.bidders[: book.sold[0]]:  # each has won one unit
+            seats.drawn[seat] += _draw(seats, seat, t, state, 1)
     for number in range(len(seats.learners)):
         seat = seats.learners[number]
-        bid, rivals = seats.sent[seat * seats.tables.shape[3]], book.rival_bids[seat]
-        won, value, price = book.won[seat], seats.won_values[seat], book.paid[seat]
-        to_win = max(rivals[0], book.terms.reserve[state])
-        result: Any = Result(t, state, bid, won, value, price, following, to_win, rivals)
+        result = _Result(state, book.won[seat], book.paid[seat], following, book.rival_bids[seat])
         learner_at(memory, number).observe(result)

@@ -11,16 +11,16 @@ from typing import Any
 import numpy as np
 
 from dynvcg.jit import compiled_loop
-from dynvcg.mechanisms.calendar import PlannedEpisode
 from dynvcg.mechanisms.harness import MechanismHarness
 from dynvcg.mechanisms.sealed import Sale, SaleTerms
 from dynvcg.model.lots import Lots
 from dynvcg.model.market import Floats, Ints
 from dynvcg.protocol.messages import BLOCK, Closing, Move, Offer, Open, Receipt, Sales
+from dynvcg.roles.budgets import Budgets
 from dynvcg.roles.clocks import Clock
 from dynvcg.roles.records import EpisodeRecord, Learned
 from dynvcg.roles.sealed.book import Book, new_book, rank, set_prices, settle
-from dynvcg.roles.seller import RoundPlayer, SellerSetup
+from dynvcg.roles.seller import Part, RoundPlayer, SellerSetup
 
 _MOST_BIDS = 1 << 20  # in a frame
 _LOCKSTEP_ROUNDS = 128  # with messages, before the seller looks at the time
@@ -29,7 +29,7 @@ _LOCKSTEP_ROUNDS = 128  # with messages, before the seller looks at the time
 @dataclass(frozen=True, eq=False)
 class SealedSetup(SellerSetup):
     lots: Lots
-    terms: SaleTerms
+    terms: dict[int, SaleTerms]  # by the first round of each stretch
     rows: int  # of the kernel, for each state
     keys: tuple[int, int]
 
@@ -38,9 +38,11 @@ class SealedRounds(RoundPlayer):
     def __init__(self, setup: SealedSetup, harness: MechanismHarness) -> None:
         self._setup, self._harness = setup, harness
         facts = setup.rows, setup.view.auction.value_range, setup.keys
-        self.book = new_book(setup.lots, setup.terms, *facts)
+        self._budgets = Budgets(setup.budgets)
+        self.book = new_book(setup.lots, setup.terms[0], *facts, self._budgets)
+        self._demand = self.book.demand.copy()
         self._state = 0
-        self._all_bids = np.zeros_like(self.book.totals.bids)
+        self._all_bids = np.zeros((2, *self.book.totals.won.shape))
         self._last_visits: Any = 0  # for each state, in the last episode that met it
         self._delivery_counts: dict[int, Ints] = {}
 
@@ -48,9 +50,18 @@ class SealedRounds(RoundPlayer):
         answers = list(clock.send([Open()] * clock.seats))
         self._lockstep = self._setup.lots.sales_move or any(a.observes for a in answers)
 
-    def play(self, clock: Clock, episode: PlannedEpisode, start: int, until: int, end: int) -> int:
-        stop = min(until, end)
-        if self._lockstep and (direct := clock.direct_sales(self.book, start)):
+    def begin(self, clock: Clock, part: Part) -> Part:
+        if terms := self._setup.terms.get(part.start):
+            self.book.terms.reserve[:] = terms.reserve
+            self.book.demand[:] = self._demand * part.conditions.present
+        self._left = self.book.left.copy()
+        return part
+
+    def play(self, clock: Clock, part: Part, start: int, until: int) -> int:
+        episode, end, stop = part.episode, part.stop, min(until, part.stop)
+        if self._lockstep and (
+            direct := clock.direct_sales(self.book, start, part.conditions.stop)
+        ):
             own_rule = self.set_own_prices, self._harness.pricing
             self._state = direct.play(episode.number, start, stop, end, *own_rule)
             return stop
@@ -63,8 +74,11 @@ class SealedRounds(RoundPlayer):
             states = np.array([self._state]) if self._lockstep else self._move(clock, start, count)
             # 2. Bid: each bidder hears her last results, and bids for each unit that she wants.
             coming = states[:count]
-            offers = [Offer(episode.number, end, start, coming, self._lockstep, r) for r in results]
-            bids = clock.gather_bids(offers, self.book.demand, self._setup.lots.most)
+            offers = [
+                Offer(episode.number, end, start, coming[: count * here], self._lockstep, last)
+                for here, last in zip(part.conditions.present.tolist(), results, strict=True)
+            ]
+            bids = clock.gather_bids(offers, count, self._setup.lots.most)
             # 3. Sale: the highest bids win, and the rule sets their prices.
             won, paid, rival_bids, row = self._sell(start, coming, bids)
             # 4. Transition.
@@ -85,30 +99,37 @@ class SealedRounds(RoundPlayer):
             sale = Sale(t, state, bids, sold, reserve, bids[sold - 1], losing)
             book.prices[:sold] = self._harness.prices(sale)
 
-    def end_episode(self, clock: Clock, episode: PlannedEpisode, now: int) -> EpisodeRecord:
-        lots, totals, rounds = self._setup.lots, self.book.totals, now - episode.start
-        visits, payments = (totals.rows if lots.is_listed else totals.held).copy(), totals.payments
-        own = (own[:, : len(held)] for own, held in zip(visits, lots.held, strict=True))
+    def end(self, clock: Clock, part: Part) -> EpisodeRecord:
+        lots, totals, number = self._setup.lots, self.book.totals, part.episode.number
+        held, bids = totals.held(), totals.bids(self.book.demand)
+        visits = totals.rows.copy() if lots.is_listed else held
+        payments, limited = totals.payments.copy(), self._budgets.limited
+        payments[limited] = self._left[limited] - self.book.left[limited]  # with less rounding
+        own = (own[:, : len(bundles)] for own, bundles in zip(visits, lots.held, strict=True))
         seen = [visits] * clock.seats if lots.is_listed else own
-        receipts = map(Receipt, seen, payments.tolist())
-        answers = clock.tell([Closing(episode.number, now, receipt) for receipt in receipts])
+        receipts = (
+            Receipt(told if here else 0 * told, paid, part.ends_episode)
+            for told, paid, here in zip(
+                seen, payments.tolist(), part.conditions.present, strict=True
+            )
+        )
+        answers = clock.tell([Closing(number, part.stop, receipt) for receipt in receipts])
         drawn = np.array([answer.drawn if answer else np.nan for answer in answers])
-        counts, sums = totals.bids.sum(axis=(1, 2)).T
+        counts, sums = bids.sum(axis=(2, 3))
+        rounds = part.stop - part.start
         figures = {
             "mean_bid": sums / np.where(counts > 0, counts, np.nan),
-            "units": totals.held.sum(axis=1) @ np.arange(lots.most + 1) / rounds,
+            "units": held.sum(axis=1) @ np.arange(lots.most + 1) / rounds,
         }
-        money = payments / rounds, payments.copy()
-        record = EpisodeRecord(episode.number, rounds, 0, visits, *money, {}, figures, drawn)
-        self._delivery_counts[episode.number] = totals.deliveries.copy()
-        self._all_bids += totals.bids
+        times, money = (number, part.start, part.ends_episode), (payments / rounds, payments)
+        record = EpisodeRecord(*times, rounds, 0, visits, *money, {}, figures, drawn)
+        deliveries = totals.deliveries(self.book.demand)
+        self._delivery_counts[number] = self._delivery_counts.get(number, 0) + deliveries
+        self._all_bids += bids
         self._last_visits = np.where(visits.any(axis=-1, keepdims=True), visits, self._last_visits)
         for total in totals:
             total[:] = 0
         return record
-
-    def begin(self, episode: PlannedEpisode) -> None:
-        pass
 
     def take_delivery_counts(self) -> dict[int, Ints]:
         taken, self._delivery_counts = self._delivery_counts, {}
@@ -117,12 +138,13 @@ class SealedRounds(RoundPlayer):
     def learned(self) -> Learned:
         """How often each allocation was made lately, and each bundle's sum of mean bids."""
         lots, visits = self._setup.lots, self._last_visits
-        counts, sums = np.moveaxis(self._all_bids, -1, 0)
+        counts, sums = self._all_bids
         by_unit = sums / np.where(counts > 0, counts, np.nan)
         bids = np.pad(by_unit.cumsum(axis=2), [(0, 0), (0, 0), (1, 0)])
         if lots.is_listed:
             bids = np.take_along_axis(bids, np.array(lots.held)[:, None], axis=2)
-        return Learned(visits / np.maximum(visits.sum(axis=-1, keepdims=True), 1), bids)
+        policy = visits / np.maximum(visits.sum(axis=-1, keepdims=True), 1)
+        return Learned(policy, bids, self._budgets.spent(), self._budgets.out_from)
 
     def _frame_length(self, clock: Clock) -> int:
         most = min(BLOCK // self._setup.lots.most, _MOST_BIDS // len(self.book.bids))
@@ -138,7 +160,7 @@ class SealedRounds(RoundPlayer):
     def _sell(self, start: int, states: Ints, bids: Floats) -> tuple[Any, Any, Any, int]:
         """Each bidder's columns of results, and the kernel's row after the last sale."""
         book, (n, count, most) = self.book, bids.shape
-        won, paid = np.empty((n, count), np.int64), np.empty((n, count))
+        won, paid = np.zeros((n, count), np.int32), np.zeros((n, count))
         rival_bids = np.empty((n, count * book.terms.tells_bid_to_win, most + 1))
         states, row = np.array(states, np.int64), np.zeros(1, np.int64)
         with self._harness.pricing():
@@ -162,7 +184,7 @@ def _sales(
     most = bids.shape[2]
     for j in range(len(states)):
         for seat in range(len(bids)):
-            for unit in range(book.demand[seat]):
+            for unit in range(most):
                 book.bids[seat * most + unit] = bids[seat, j, unit]
         count = rank(book, start + j, states[j])
         if book.terms.known_price:
@@ -170,7 +192,9 @@ def _sales(
         else:
             yield j, count
         row[0] = settle(book, start + j, states[j], count)
-        for seat in range(len(bids)):
+        for place in range(book.sold[0]):
+            seat = book.bidders[place]
             won[seat, j], paid[seat, j] = book.won[seat], book.paid[seat]
-            for unit in range((most + 1) * book.terms.tells_bid_to_win):
+        for seat in range(len(bids) * book.terms.tells_bid_to_win):
+            for unit in range(most + 1):
                 rival_bids[seat, j, unit] = book.rival_bids[seat, unit]

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import replace
+from sys import getrefcount
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,11 @@ from dynvcg.roles.sealed.book import Book
 from dynvcg.strategies.base import Result
 from dynvcg.strategies.harness import EmptyOutcome
 from dynvcg.time_limits import OutOfTime, TimeLimit
+
+
+class _EmptyResult(Result):
+    __slots__ = ()
+    __init__ = object.__init__
 
 
 class Turns:
@@ -30,11 +36,11 @@ class Turns:
         self._bidders, self._book, self._sent = bidders, book, sent
         # Python reads single numbers far faster from a memoryview than from an array.
         self._views: list[Any] = [a.data for a in (values, sent, book.won, won_values, book.paid)]
-        self._most = most = book.totals.bids.shape[2]
+        self._most = most = book.totals.won.shape[2]
         self._by_unit, self._on_arrays, self._observers = [], [], []
         for seat, bidder in bidders.items():
             strategy, harness = bidder.strategy, bidder.harness
-            if harness.on_arrays:
+            if harness.on_arrays and not harness.has_own_bid:
                 self._on_arrays.append((seat, harness.scope.switching(bidder.bids)))
             else:
                 bid, units = harness.scope.switching(strategy.bid), bidder.setup.alone[1:].tolist()
@@ -58,20 +64,24 @@ class Turns:
             return list(sales)[-1]
         values, sent, won, won_values, paid = self._views
         by_unit, on_arrays, observers = self._by_unit, self._on_arrays, self._observers
-        step, tells, new = sales.__next__, self._book.terms.tells_bid_to_win, tuple.__new__
+        step, tells = sales.__next__, self._book.terms.tells_bid_to_win
+        # These two are filled again and again, unless a strategy has kept one.
+        outcome, result = EmptyOutcome(), _EmptyResult()
+        not_kept = getrefcount(outcome)
         t, seat, state = rounds.start, -1, step()
         to_win = rivals = None
         try:
             with nullcontext() if self._built_in else self._users_code(lambda: (t, seat)):
                 for t in rounds:
                     for seat, bid, at, allocation in by_unit:
-                        outcome = EmptyOutcome()
                         outcome.round = t
                         outcome.state = state
                         outcome.allocation = allocation
                         outcome.value = values[at]
                         outcome.price = 0.0
                         answer = bid(outcome)
+                        if getrefcount(outcome) > not_kept:
+                            outcome = EmptyOutcome()
                         if type(answer) is not float or answer != answer:
                             answer = self._bidders[seat].harness.prompt_bid(answer, t)
                         sent[at] = answer
@@ -87,22 +97,18 @@ class Turns:
                             rivals = self._book.rival_bids[seat]
                             to_win, rivals = self._bidders[seat].told(before, rivals)
                         amount = sent[at]
-                        observe(
-                            new(
-                                Result,
-                                (
-                                    t,
-                                    before,
-                                    amount if amount == amount else None,
-                                    won[seat],
-                                    won_values[seat],
-                                    paid[seat],
-                                    state,
-                                    to_win,
-                                    rivals,
-                                ),
-                            )
-                        )
+                        result.round = t
+                        result.state = before
+                        result.bid = amount if amount == amount else None
+                        result.won = won[seat]
+                        result.value = won_values[seat]
+                        result.price = paid[seat]
+                        result.next_state = state
+                        result.bid_to_win = to_win
+                        result.rival_bids = rivals
+                        observe(result)
+                        if getrefcount(result) > not_kept:
+                            result = _EmptyResult()
         except StrategyError:
             raise
         except (Exception, SystemExit, OutOfTime) as error:

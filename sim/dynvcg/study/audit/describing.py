@@ -96,6 +96,7 @@ _IN_WORDS = {
     "misreport": "bids from a fixed table",
     "ring": "bids 0 wherever an ally has a higher value",
     "adaptive": "tries shares of her value, and keeps to the one that earns most",
+    "pacer": "lowers her bids to spread her budget over her stay",
     "spiteful": "bids so as to raise her rivals' prices",
 }
 
@@ -107,7 +108,7 @@ class Liar:
         self._seat, self._is_alone = seats[0], len(seats) == 1
         self._auction = auction = setup.model.auction.seen_by(self._seat)
         self._values = setup.bid_values(self._seat)
-        self._quotes_values = same_market and self._is_alone
+        self._quotes_values = same_market and self._is_alone and setup.values_are_constant
         receives = auction.receives
         self._stakes = self._values != 0 if receives is None else receives[self._seat] > 0
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from dynvcg.engine.prepare import refusal
-from dynvcg.engine.setup import Demands
+from dynvcg.engine.setup import Setup
 from dynvcg.plugins.base import Choice
 from dynvcg.plugins.catalogue import built_ins
 from dynvcg.strategies.base import Strategy
@@ -27,9 +27,9 @@ _GRIDS: dict[str, dict[str, list[float]]] = {
 }
 
 
-def default_families(demands: Demands) -> list[Choice]:
-    known = built_ins(Strategy)
-    return [Choice(name) for name in _GRIDS if not refusal(known[name](), name, demands)]
+def default_families(setup: Setup) -> list[Choice]:
+    known, names = built_ins(Strategy), [*_GRIDS, *["pacer"] * setup.has_budgets]
+    return [Choice(name) for name in names if not refusal(known[name](), name, setup.demands)]
 
 
 @dataclass(frozen=True)

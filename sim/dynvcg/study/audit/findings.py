@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from math import inf
 from typing import Any
 
 import pandas as pd
 
+from dynvcg.engine.setup import Setup
 from dynvcg.study.audit.choosing import HARMFUL
 from dynvcg.study.audit.verdicts import LEAST, LEAST_IF_ZERO, Measured
 from dynvcg.study.common.reporting import interval
@@ -58,6 +60,15 @@ def findings(
         yield "VCG promises individual rationality only where no value is negative."
     if len(audited) < bidders:
         yield f"Of {bidders:,} bidders, this audit covers {listed(audited, 6)}."
+
+
+def budgets(setup: Setup) -> Iterator[str]:
+    players = zip(setup.model.auction.bidders, setup.players, strict=True)
+    if names := [name for name, player in players if player.limits.budget < inf]:
+        yield (
+            f"VCG's promises don't cover budgets, which limit {listed(names)} here. A bidder who "
+            "would run out can gain by bidding less, and efficiency is measured without budgets."
+        )
 
 
 def efficiency(table: pd.DataFrame, regrets: Measured, gaps: Gaps) -> Promise:

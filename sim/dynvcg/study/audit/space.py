@@ -53,7 +53,11 @@ class Space:
     """The lies of one case. `same_market` is False if each replicate has a market of its own."""
 
     def __init__(self, setup: Setup, case: Case, same_market: bool) -> None:
-        self._setup, self._case, self._same_market = setup, case, same_market
+        self._setup, self._case, self._same_market = (
+            setup,
+            case,
+            same_market and setup.values_are_constant,
+        )
         self._auction = setup.model.auction
         self._largest = float(f"{np.abs(setup.model.rewards).max() or self._auction.span:.3g}")
         self._reach = _REACH * self._largest

@@ -68,7 +68,7 @@ class Audit(Study[AuditResult]):
         self._effort = (
             float(not settings.strategies) if settings.effort is None else settings.effort
         )
-        strategies = settings.strategies or default_families(setup.demands)
+        strategies = settings.strategies or default_families(setup)
         super().__init__(
             scenario, settings.model_copy(update={"strategies": strategies, "effort": self._effort})
         )
@@ -184,6 +184,7 @@ class Audit(Study[AuditResult]):
                 *findings.findings(
                     promises, self.heading["rounds"], audited, len(bidders), negative
                 ),
+                *findings.budgets(self.plan.instances[0]),
                 *findings.coalition_findings(coalitions, self._tolerance),
             ],
         }

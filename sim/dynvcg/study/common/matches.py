@@ -14,7 +14,6 @@ from dynvcg.engine.options import Options
 from dynvcg.engine.run import Run
 from dynvcg.engine.setup import Setup
 from dynvcg.errors import DynvcgError, RoleLostError, StrategyError
-from dynvcg.mechanisms.stake import stake
 from dynvcg.model.market import Floats
 from dynvcg.plugins.plugin import Plugin
 from dynvcg.results.scorecard import Scorecard
@@ -103,7 +102,7 @@ class Plan:
 
     def stake(self) -> float:
         """The gains from trade per round, as a mean over the markets."""
-        return fmean(stake(setup.model, setup.benchmark.welfare) for setup in self.instances)
+        return fmean(setup.stretches.stake() for setup in self.instances)
 
     def labels(self, match: Match) -> list[str]:
         return [self.entrant(entrant).label for entrant in match.entrants]

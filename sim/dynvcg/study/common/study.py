@@ -99,6 +99,11 @@ class Study(ABC, Generic[R]):
         if self.markets == "own":
             instance = self._add_instance(setup, scenario.source)
             return [Replicate(instance, seed) for seed in seeds]
+        if scenario.changes:
+            raise InputError(
+                f"{scenario.source}: [[changes]] belong to the scenario's own market, so they "
+                'can\'t be used with random ones. Use markets = "own"'
+            )
         replicates = []
         for seed in seeds:
             drawn = prepare(replace(scenario, model=self.market(scenario, seed)))

@@ -1,0 +1,121 @@
+"""What a run's events and budgets did, in sentences."""
+
+from collections.abc import Iterator
+from itertools import groupby, pairwise
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dynvcg.results.convergence import CLOSE
+from dynvcg.wording import counted, listed, number
+
+Summary = dict[str, Any]
+
+_TOLD = 5  # rounds with events that get a finding each
+_SLOW = 0.15  # a recovery is slow if it takes this share of its stretch
+_MEMORY = 0.04  # of the stretch, is the memory to suggest
+_HIDDEN = {"values", "transitions"}
+_HAPPENED = {
+    "joins": "{} joined",
+    "leaves": "{} left",
+    "values": "the values of {} changed",
+    "transitions": "the transitions changed",
+    "reserve": "the seller's own values changed",
+    "out of budget": "{} ran out of budget",
+}
+
+
+def described_events(summary: Summary, episodes: pd.DataFrame) -> list[tuple[int, str, str]]:
+    """For each round with events: what happened, and how this run's welfare followed."""
+    recovered, described = recoveries(summary, episodes), []
+    for at, events in groupby(summary.get("events", ()), key=lambda event: event["round"]):
+        what = listed([_HAPPENED[e["kind"]].format(listed(e["bidders"])) for e in events], 6)
+        if (rounds := recovered.get(at, -1)) is None:
+            last = at == summary["stretches"][-1]["start"]
+            how = f"did not recover before the {'run ended' if last else 'next event'}"
+        else:
+            words = {-1: "", 0: "followed at once"}
+            how = words.get(rounds, f"recovered within {counted(rounds, 'round')}")
+        described.append((at, what, how))
+    return described
+
+
+def recoveries(summary: Summary, episodes: pd.DataFrame) -> dict[int, int | None]:
+    """By each later stretch's first round: the rounds until welfare recovered, or None.
+
+    It has recovered from the first episode in which, and after which on average, the welfare regret
+    is at most that of the first stretch's second half, plus CLOSE of the gains from trade.
+    """
+    if not (stretches := summary.get("stretches")):
+        return {}
+    ends, lengths = episodes["end"].to_numpy(), episodes["rounds"].to_numpy()
+    gaps, starts = (episodes["offline_welfare"] - episodes["welfare"]).to_numpy(), ends - lengths
+    usual = (ends > stretches[0]["stop"] / 2) & (ends <= stretches[0]["stop"])
+    limit = CLOSE * summary["stake"]
+    limit += max(np.average(gaps[usual], weights=lengths[usual]), 0) if usual.any() else 0
+    found: dict[int, int | None] = {}
+    for stretch in stretches[1:]:
+        start, stop = stretch["start"], stretch["stop"]
+        rows = np.flatnonzero((ends > start) & ((ends <= stop) | (starts <= start)))
+        # The first episode may have begun before the event. All of its regret is put after it.
+        rounds = (ends[rows] - np.maximum(starts[rows], start))[::-1]
+        lost = (gaps * lengths)[rows][::-1]
+        good = ((lost <= limit * rounds) & (lost.cumsum() <= limit * rounds.cumsum()))[::-1]
+        found[start] = int(max(starts[rows[good.argmax()]] - start, 0)) if good.any() else None
+    return found
+
+
+def event_findings(summary: Summary, episodes: pd.DataFrame) -> Iterator[str]:
+    recovered = recoveries(summary, episodes)
+    stretches = {b["start"]: (a, b) for a, b in pairwise(summary.get("stretches", ()))}
+    told = [event for event in described_events(summary, episodes) if event[0] in stretches]
+    for start, what, how in told[:_TOLD]:
+        before, after = (number(stretch["offline_welfare"]) for stretch in stretches[start])
+        change = f"stayed at {before}" if before == after else f"went from {before} to {after}"
+        yield (
+            f"In round {start:,}, {what}. Offline VCG's welfare {change} per round, and this "
+            f"run's {how}."
+        )
+    if len(told) > _TOLD:
+        yield f"The report's table of events has the other {len(told) - _TOLD:,}."
+    hidden = {event["round"] for event in summary.get("events", ()) if event["kind"] in _HIDDEN}
+    lengths = {start: stretches[start][1]["stop"] - start for start in hidden}
+    if slow := [n for at, n in lengths.items() if (r := recovered[at]) is None or r > _SLOW * n]:
+        yield from _slow_seller(summary, min(slow))
+
+
+def _slow_seller(summary: Summary, stretch: int) -> Iterator[str]:
+    advised = max(int(float(f"{_MEMORY * stretch:.1g}")), 100)
+    if summary["declared"]["offline"]:
+        yield (
+            "An offline mechanism takes each bidder's report once, and learns of no later change. "
+            f"To follow changes, use fast-vcg with --set mechanism.memory={advised}."
+        )
+    elif "memory" in summary and (summary["memory"] or np.inf) > 2 * advised:
+        yield (
+            "The seller was slow to notice a change, because her old evidence outweighed the new. "
+            f"Let her forget sooner, with --set mechanism.memory={advised}."
+        )
+
+
+def budget_findings(summary: Summary) -> Iterator[str]:
+    if not (budgets := summary.get("budgets")):
+        return
+    out = [event for event in summary.get("events", ()) if event["kind"] == "out of budget"]
+    out_from = {name: event["round"] for event in out for name in event["bidders"]}
+    spending = [
+        f"{name} spent {number(own['spent'])} of {number(own['budget'])}"
+        + (f" and was out from round {out_from[name]:,}" if name in out_from else "")
+        for name, own in sorted(budgets.items(), key=lambda item: item[0] not in out_from)
+    ]
+    yield f"Budgets: {listed(spending)}."
+    yield (
+        "Liquid welfare, in which a bidder's value counts only up to her budget, was "
+        f"{number(summary['liquid_welfare'])} per round. Offline VCG is computed without budgets."
+    )
+    if "sealed" not in summary:
+        yield (
+            "VCG's promises don't cover budgets: a bidder who would run out can gain by bidding "
+            "less, as `pacer` does. `dynvcg audit` measures that gain."
+        )
