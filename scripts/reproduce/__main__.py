@@ -6,8 +6,8 @@ from concurrent.futures import ProcessPoolExecutor, as_completed
 from multiprocessing import get_context
 from pathlib import Path
 
-import collusion
 import changing
+import collusion
 import comparison
 import fast_vcg
 import frictions

@@ -1,5 +1,7 @@
 """Strategies under sealed bids: what they are told, and what they learn."""
 
+from dataclasses import astuple
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -40,7 +42,7 @@ def test_she_is_asked_for_each_unit_and_told_the_result():
     asked = [(outcome.round, outcome.value, outcome.price) for outcome in her.outcomes]
     assert asked == [(t, value, 0) for t in range(3) for value in (0.6, 0.3)]
     assert [her.auction.receives[0, o.allocation] for o in her.outcomes[:2]] == [1, 2]
-    assert [tuple(r)[:-1] for r in her.results] == [
+    assert [astuple(r)[:-1] for r in her.results] == [
         (t, 0, 0.6, 1, 0.6, 0.4, 0, 0.4) for t in range(3)
     ]
 

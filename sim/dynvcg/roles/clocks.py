@@ -64,13 +64,13 @@ class Clock:
         return stop - start
 
     def gather_bids(self, offers: Sequence[Offer], count: int, most: int) -> Floats:
-        """[n, count, U]: the sealed bids that come in time, and NaN for the others."""
-        bids = np.empty((len(offers), count, most))
+        """[n, U, count]: the sealed bids that come in time, and NaN for the others."""
+        bids = np.empty((len(offers), most, count))
         for own, answer in zip(bids, self._answers(offers), strict=True):
             units = answer.amounts.shape[1] if answer and len(answer.amounts) else 0
-            own[:, units:] = np.nan
+            own[units:] = np.nan
             if units:
-                own[:, :units] = answer.amounts
+                own[:units] = answer.amounts.T
         return bids
 
     def tell(self, messages: Sequence[Any]) -> list[Any]:

@@ -44,6 +44,7 @@ class SealedBidder(Bidder):
     def __init__(self, setup: SealedBidderSetup) -> None:
         super().__init__(setup)
         self.demand = len(setup.alone) - 1
+        self._pairs = np.arange(setup.rewards.size).reshape(-1, len(setup.held))[:, setup.alone[1:]]
         self.observes = observes(self.strategy)
         self.has_tables = is_stationary(self.strategy) and not self.observes
         self.drawn = 0.0  # the values that she won in this episode, if she knew them before
@@ -93,7 +94,7 @@ class SealedBidder(Bidder):
 
     def bids(self, rounds: Ints, states: Ints) -> Floats:
         """[rounds, units]: her strategy's bids, with NaN where it withholds or delays one."""
-        pairs = (states[:, None] * len(self.setup.held) + self.setup.alone[1:]).ravel()
+        pairs = self._pairs.take(states, axis=0).ravel()
         bids, values = np.empty(len(pairs)), self._known_values(rounds, states).ravel()
         if len(pairs):
             outcomes = UnitOutcomes(rounds, pairs, values, self.setup.rewards.shape)
@@ -152,7 +153,7 @@ class SealedBidder(Bidder):
         if start != sales.start or not len(bids):  # in real time, she may be busy
             return
         if self.setup.knows_draw:  # added one by one, so that frames of any length round alike
-            wins = np.flatnonzero(sales.won)
+            wins = np.flatnonzero(sales.won > 0)
             won = self._draw(start + wins, sales.states[wins], 1) if len(wins) else ()
             self.drawn = float(np.append(self.drawn, won).cumsum()[-1])
         if not (self.observes or start in self.setup.trace):

@@ -54,10 +54,11 @@ class Book(NamedTuple):
     depth: int  # how many of the highest bids are needed
     rows: KernelRows
     demand: Ints  # [n]: the most units that each bidder takes; 0 while she is absent
+    has_budgets: bool
     left: Floats  # [n]: of each budget, as in `Budgets`
     out_from: Ints
     bids: Floats  # [n·U]: NaN where there is none
-    seats: Ints  # [n·U]: whose they are
+    seats: Ints  # [n·U]: whose they are; -1 where none is due
     heap: Ints  # [n·U]: positions in `bids`
     ranked: Floats  # [depth]: the highest bids
     bidders: Ints  # [depth]: who made them
@@ -91,10 +92,19 @@ def new_book(
     # Copies, as Ray's arrays are read-only, and numba would compile again for those.
     terms, kernel_rows = terms._replace(reserve=terms.reserve.copy()), map(np.array, lots.rows)
     facts = terms, (low, high), keys, depth, KernelRows(*kernel_rows), demand
-    bids = np.full(n * most, np.nan), np.arange(n).repeat(most), whole(n * most)
+    bids = np.full(n * most, np.nan), whole(n * most), whole(n * most)
     ranking = *bids, np.zeros(depth), whole(depth)
     results = np.zeros(lots.units), whole(1), whole(n), np.zeros(n), np.zeros((n, most + 1))
-    return Book(*facts, budgets.left, budgets.out_from, *ranking, *results, totals)
+    return Book(
+        *facts, len(budgets.limited) > 0, budgets.left, budgets.out_from, *ranking, *results, totals
+    )
+
+
+def expect(book: Book, demand: Ints) -> None:
+    """From now on, each bidder bids for this many units."""
+    due = np.arange(book.totals.won.shape[2]) < demand[:, None]
+    book.demand[:], book.bids[:] = demand, np.nan
+    book.seats[:] = np.where(due, np.arange(len(demand))[:, None], -1).ravel()
 
 
 @inlined
@@ -104,26 +114,27 @@ def rank(book: Book, t: int, state: int) -> int:
     low, high = book.value_range
     for place in range(book.sold[0]):
         book.won[book.bidders[place]], book.paid[book.bidders[place]] = 0, 0.0
+    usual = not book.has_budgets
+    for at in range(len(bids)):
+        usual &= (low <= bids[at]) & (bids[at] <= high) | (book.seats[at] < 0)
+    if not usual:
+        for seat in range(len(book.demand)):
+            _admit(book, state, seat)
     # The heap keeps the highest bids so far. Once it is full, their lowest is on top.
-    count, most, needed = 0, book.totals.won.shape[2], book.terms.reserve[state]
-    for seat in range(len(book.demand)):
-        first, left = seat * most, book.left[seat]
-        for at in range(first, first + book.demand[seat]):
-            if not (low <= bids[at] <= high and left > high * most):
-                _admit(book, state, seat, first)
-                break
-        for at in range(first, first + book.demand[seat]):
-            if not np.isnan(bids[at]):
-                sums[at] += bids[at]
-            if bids[at] >= needed and left > 0:
+    count, needed = 0, book.terms.reserve[state]
+    for at in range(len(bids)):
+        bid = bids[at]
+        sums[at] += 0.0 if np.isnan(bid) else bid
+        if bid >= needed:
+            if count < book.depth:
+                heap[count], count = at, count + 1
                 if count < book.depth:
-                    heap[count], count = at, count + 1
-                    if count == book.depth:
-                        _heapify(book, t, count)
-                elif _beats(book, t, at, heap[0]):
-                    heap[0] = at
-                    _sink(book, t, 0, count)
-                needed = bids[heap[0]] if count == book.depth else needed
+                    continue
+                _heapify(book, t, count)
+            elif _beats(book, t, at, heap[0]):
+                heap[0] = at
+                _sink(book, t, 0, count)
+            needed = bids[heap[0]]
     if count < book.depth:
         _heapify(book, t, count)
     for place in range(count - 1, -1, -1):
@@ -134,10 +145,10 @@ def rank(book: Book, t: int, state: int) -> int:
 
 
 @inlined
-def _admit(book: Book, state: int, seat: int, first: int) -> None:
+def _admit(book: Book, state: int, seat: int) -> None:
     """Count her missing bids, and make the others fit the value range and, together, her budget."""
     bids, totals, (low, high), left = book.bids, book.totals, book.value_range, book.left[seat]
-    came = clipped = False
+    first, came, clipped = seat * totals.won.shape[2], False, False
     for at in range(first, first + book.demand[seat]):
         if np.isnan(bids[at]):
             totals.missing[state, at] += 1
@@ -145,7 +156,8 @@ def _admit(book: Book, state: int, seat: int, first: int) -> None:
         came, clipped = True, clipped or not low <= bids[at] <= high
         bids[at] = min(max(bids[at], low), high, left)
         left -= max(bids[at], 0.0)
-    totals.silent[seat] += not came
+        bids[at] = bids[at] if book.left[seat] > 0 else np.nan
+    totals.silent[seat] += not came and book.demand[seat] > 0
     totals.clipped[seat] += clipped
 
 

@@ -217,10 +217,9 @@ def _collect_bids(book: Book, seats: Seats, memory: Memory, t: int, j: int, stat
         seat, learner = seats.learners[number], learner_at(memory, number)
         for at in range(seat * most, seat * most + book.demand[seat]):
             seats.sent[at] = learner.bid(_Outcome(state, seats.values[at]))
-    for seat in range(len(book.demand)):
-        missed = len(seats.missed) > 0 and seats.missed[j, seat]
-        for at in range(seat * most, seat * most + book.demand[seat]):
-            book.bids[at] = np.nan if missed else seats.sent[at]
+    for at in range(len(book.bids)):
+        missed = len(seats.missed) > 0 and seats.missed[j, book.seats[at]]
+        book.bids[at] = np.nan if missed else seats.sent[at]
 
 
 @inlined

@@ -19,7 +19,7 @@ from dynvcg.protocol.messages import BLOCK, Closing, Move, Offer, Open, Receipt,
 from dynvcg.roles.budgets import Budgets
 from dynvcg.roles.clocks import Clock
 from dynvcg.roles.records import EpisodeRecord, Learned
-from dynvcg.roles.sealed.book import Book, new_book, rank, set_prices, settle
+from dynvcg.roles.sealed.book import Book, expect, new_book, rank, set_prices, settle
 from dynvcg.roles.seller import Part, RoundPlayer, SellerSetup
 
 _MOST_BIDS = 1 << 20  # in a frame
@@ -53,7 +53,7 @@ class SealedRounds(RoundPlayer):
     def begin(self, clock: Clock, part: Part) -> Part:
         if terms := self._setup.terms.get(part.start):
             self.book.terms.reserve[:] = terms.reserve
-            self.book.demand[:] = self._demand * part.conditions.present
+            expect(self.book, self._demand * part.conditions.present)
         self._left = self.book.left.copy()
         return part
 
@@ -159,12 +159,13 @@ class SealedRounds(RoundPlayer):
 
     def _sell(self, start: int, states: Ints, bids: Floats) -> tuple[Any, Any, Any, int]:
         """Each bidder's columns of results, and the kernel's row after the last sale."""
-        book, (n, count, most) = self.book, bids.shape
+        book, (n, most, count) = self.book, bids.shape
         won, paid = np.zeros((n, count), np.int32), np.zeros((n, count))
         rival_bids = np.empty((n, count * book.terms.tells_bid_to_win, most + 1))
         states, row = np.array(states, np.int64), np.zeros(1, np.int64)
+        flat = bids.reshape(n * most, count)
         with self._harness.pricing():
-            for j, ranked in _sales(book, start, states, bids, won, paid, rival_bids, row):
+            for j, ranked in _sales(book, start, states, flat, won, paid, rival_bids, row):
                 self.set_own_prices(start + j, int(states[j]), ranked)
         return won, paid, rival_bids, int(row[0])
 
@@ -181,11 +182,9 @@ def _sales(
     row: Ints,
 ) -> Iterator[tuple[int, int]]:
     """Sell in each round of a frame. It pauses where a user's rule must set the prices."""
-    most = bids.shape[2]
     for j in range(len(states)):
-        for seat in range(len(bids)):
-            for unit in range(most):
-                book.bids[seat * most + unit] = bids[seat, j, unit]
+        for at in range(len(bids)):
+            book.bids[at] = bids[at, j]
         count = rank(book, start + j, states[j])
         if book.terms.known_price:
             set_prices(book, states[j], count)
@@ -195,6 +194,6 @@ def _sales(
         for place in range(book.sold[0]):
             seat = book.bidders[place]
             won[seat, j], paid[seat, j] = book.won[seat], book.paid[seat]
-        for seat in range(len(bids) * book.terms.tells_bid_to_win):
-            for unit in range(most + 1):
+        for seat in range(len(won) * book.terms.tells_bid_to_win):
+            for unit in range(rival_bids.shape[2]):
                 rival_bids[seat, j, unit] = book.rival_bids[seat, unit]

@@ -12,14 +12,8 @@ from dynvcg.errors import StrategyError
 from dynvcg.model.market import Floats
 from dynvcg.roles.sealed.bidder import SealedBidder
 from dynvcg.roles.sealed.book import Book
-from dynvcg.strategies.base import Result
-from dynvcg.strategies.harness import EmptyOutcome
+from dynvcg.strategies.base import Outcome, Result
 from dynvcg.time_limits import OutOfTime, TimeLimit
-
-
-class _EmptyResult(Result):
-    __slots__ = ()
-    __init__ = object.__init__
 
 
 class Turns:
@@ -66,7 +60,7 @@ class Turns:
         by_unit, on_arrays, observers = self._by_unit, self._on_arrays, self._observers
         step, tells = sales.__next__, self._book.terms.tells_bid_to_win
         # These two are filled again and again, unless a strategy has kept one.
-        outcome, result = EmptyOutcome(), _EmptyResult()
+        outcome, result = object.__new__(Outcome), object.__new__(Result)
         not_kept = getrefcount(outcome)
         t, seat, state = rounds.start, -1, step()
         to_win = rivals = None
@@ -81,7 +75,7 @@ class Turns:
                         outcome.price = 0.0
                         answer = bid(outcome)
                         if getrefcount(outcome) > not_kept:
-                            outcome = EmptyOutcome()
+                            outcome = object.__new__(Outcome)
                         if type(answer) is not float or answer != answer:
                             answer = self._bidders[seat].harness.prompt_bid(answer, t)
                         sent[at] = answer
@@ -108,7 +102,7 @@ class Turns:
                         result.rival_bids = rivals
                         observe(result)
                         if getrefcount(result) > not_kept:
-                            result = _EmptyResult()
+                            result = object.__new__(Result)
         except StrategyError:
             raise
         except (Exception, SystemExit, OutOfTime) as error:
