@@ -1,7 +1,7 @@
 """Kill each role, and the driver, with SIGKILL at random moments, and compare the results.
 
-Every kill gets a run of its own, with late bids, a coalition's notes and a trace. A run that loses
-a role must recover by itself, and one that loses its driver is resumed. Each must leave the files
+Every kill gets a run of its own, with late bids, a coalition's notes, events and a trace. A run that
+loses a role must recover by itself, and one that loses its driver is resumed. Each must leave the files
 of an uninterrupted run, and no process. Last comes the share of time that checkpoints take.
 """
 
@@ -84,6 +84,18 @@ values.permit = [0.3, 0.8]
 strategy = "moody.py:Moody"
 coalition = "ring"
 network = { jitter = 5000, loss = 0.05 }
+
+[[bidders]]
+name = "entrant"
+values.permit = [0.9, 0.4]
+strategy = "pacer"
+joins = 300_000
+leaves = 900_000
+budget = 50_000
+
+[[changes]]
+at = 600_000
+set = { "bidders.steel.values.permit" = 0.2, "market.transitions.sold.0" = [0.6, 0.4] }
 """
 
 

@@ -84,7 +84,7 @@ def new_job(scenario: Scenario, options: Options) -> Job:
         has_allies = len(coalitions.get(player.coalition or "", ())) > 1
         if not has_allies and (player.coalition or player.needs_allies):
             log.warning("Bidder %r has no allies: give several the same `coalition`.", name)
-        if player.observes and not (setup.sealed or player.strategy.built_in):
+        if player.observes and not player.learns:
             log.warning("Bidder %r has `observe`, which only sealed-bid auctions call.", name)
     # Sealed bids need the items, which a market that is stored as tables has lost.
     text = dumps_as_written(scenario) if setup.sealed else dumps(scenario)
@@ -146,7 +146,7 @@ def _play_to_end(job: Job, folder: Folder | None, progress: bool | None) -> RunR
 
 def _summary(name: str, setup: Setup, scorecard: Scorecard) -> dict[str, Any]:
     players = dict(zip(setup.model.auction.bidders, setup.players, strict=True))
-    learners = [bidder for bidder, player in players.items() if player.observes]
+    learners = [bidder for bidder, player in players.items() if player.learns]
     return {
         "scenario": name,
         "mechanism": setup.mechanism.label,

@@ -18,7 +18,15 @@ from dynvcg.plugins.plugin import Plugin, blame
 from dynvcg.roles.inbox import waiting_rows
 from dynvcg.scenario.checks import check_learnable, check_runnable
 from dynvcg.scenario.scenario import Scenario
-from dynvcg.strategies.base import Strategy, can_report, clashes, has_bids, is_stationary, observes
+from dynvcg.strategies.base import (
+    Strategy,
+    can_report,
+    clashes,
+    has_bids,
+    is_stationary,
+    learns_by_episode,
+    observes,
+)
 from dynvcg.strategies.builtin import Truthful
 from dynvcg.threads import one_blas_thread
 
@@ -129,9 +137,9 @@ def _players(scenario: Scenario, demands: Demands) -> tuple[Player, ...]:
             place = f"{scenario.source}: bidders.{name}.strategy"
             plugin = load_strategy(scenario.loader, choice, demands, place)
             built = plugin.build()
-            loaded[key] = Player(
-                plugin, type(built) is Truthful, built.needs_allies, observes(built)
-            )
+            learns = observes(built) if demands.sale_terms else learns_by_episode(built)
+            declared = type(built) is Truthful, built.needs_allies, observes(built), learns
+            loaded[key] = Player(plugin, *declared)
         own: dict[str, Any] = {k: v for k, v in vars(seat).items() if k != "strategy"}
         players.append(replace(loaded[key], **own))
     return tuple(players)

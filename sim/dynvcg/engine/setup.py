@@ -44,6 +44,7 @@ class Player:
     truthful: bool  # whether that is the built-in strategy `truthful`
     needs_allies: bool  # as the strategy declares
     observes: bool = False
+    learns: bool = False  # from the results of sales or, where there are none, of episodes
     noise: Noise = "bernoulli"
     network: Network = field(default_factory=Network)
     coalition: str | None = None

@@ -101,9 +101,11 @@ class Lines(Chart):
         for count, at in enumerate(self.marks, 1):
             axes.axvline(at, color=GREY, linewidth=0.8, zorder=1)
             if at - numbered > width / 25:  # or else the numbers would overlap
-                place = {"ha": "center", "va": "bottom", "transform": axes.get_xaxis_transform()}
-                axes.text(at, 1, str(count), {"color": INK, "size": 8, **place})
+                place = {"ha": "center", "va": "top", "transform": axes.get_xaxis_transform()}
+                place["bbox"] = {"boxstyle": "circle,pad=0.2", "fc": "white", "ec": GREY}
+                axes.text(at, 0.985, str(count), {"color": INK, "size": 8, **place})
                 numbered = at
+        axes.margins(y=0.12)
         axes.locator_params("x", nbins=5)
         axes.xaxis.set_major_formatter(FuncFormatter(lambda at, _: _short(at)))
 

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from dynvcg.errors import InputError
 from dynvcg.model.draws import Values, no_pairs
 from dynvcg.model.market import Auction, Floats, Ints, Limits, Noise
 from dynvcg.plugins.plugin import Plugin
@@ -33,7 +34,7 @@ from dynvcg.protocol.uplink import Uplink
 from dynvcg.roles.counted_bids import CountedBids
 from dynvcg.roles.records import Trace
 from dynvcg.roles.saving import load_role, save_role
-from dynvcg.strategies.base import Episode, Outcomes, Strategy, observes
+from dynvcg.strategies.base import Episode, Outcomes, Strategy, learns_by_episode
 from dynvcg.strategies.harness import Harness
 from dynvcg.time_limits import TimeLimit
 
@@ -132,7 +133,7 @@ class Bidder:
         with self.harness.guard(now):
             if isinstance(message, Open):
                 self._share(0, 0)
-                return Open(observes(self.strategy))
+                return Open(learns_by_episode(self.strategy))
             if isinstance(message, ReportRequest):
                 self.hear_notes(1)
                 return Report(
@@ -210,11 +211,11 @@ class Bidder:
         self._trace.append({**shown, "bid": sent, "arrival": arrival})
 
     def _share(self, episode: int, now: int) -> None:
-        if (
-            self.setup.allies
-            and self.is_present(now)
-            and (content := self.harness.strategy.share()) is not None
-        ):
+        if not (self.setup.allies and self.is_present(now)):
+            return
+        if not callable(share := self.harness.strategy.share):
+            raise InputError("it sets `self.share`, which is Strategy's own method: rename it")
+        if (content := share()) is not None:
             note = Note(self._name, episode, pack_note(content))
             for ally in self.setup.allies:
                 self.post(ally, note)

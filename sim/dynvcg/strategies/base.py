@@ -248,6 +248,11 @@ def observes(strategy: Strategy) -> bool:
     return defines(strategy, "observe", over=())
 
 
+def learns_by_episode(strategy: Strategy) -> bool:
+    """Whether a strategy that observes sales also learns where there are none to observe."""
+    return observes(strategy) and defines(strategy, "end_episode", over=())
+
+
 def can_report(strategy: Strategy) -> bool:
     """Whether `report` is defined, and no subclass has changed the bids since then."""
     return defines(strategy, "report", over=("bid", "bid_many"))

@@ -35,11 +35,11 @@ class Learner(Strategy):
 
     def choose(self, state: int) -> int:
         """The level to bid."""
-        raise NotImplementedError
+        raise NotImplementedError("a Learner must define choose(state)")
 
     def learn(self, state: int, next_state: int) -> None:
         """Update `scores` from `payoffs`, which has NaN for the levels that she can't judge."""
-        raise NotImplementedError
+        raise NotImplementedError("a Learner must define learn(state, next_state)")
 
     def start(self) -> None:
         if self.lowest >= self.highest:
