@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from dynvcg.mechanisms.calendar import NEVER
-from dynvcg.model.market import Limits
+from dynvcg.model.market import Floats, Limits
 from dynvcg.results.scorecard import Scorecard
 
 
@@ -29,11 +29,20 @@ def events_summary(
         values, spent, names = card.values.sum(axis=0), card.learned.spent, card.auction.bidders
         liquid = values[0] + np.minimum(values[1:], budgets).sum()
         summary["liquid_welfare"] = float(liquid / sum(card.lengths))
+        summary["payments"] = dict(zip(names, _payments(card, budgets).tolist(), strict=True))
         summary["budgets"] = {
             names[seat]: {"budget": float(budgets[seat]), "spent": float(spent[seat])}
             for seat in limited
         }
     return summary
+
+
+def _payments(card: Scorecard, budgets: Floats) -> Floats:
+    """Per round. They are rounded so that, times the rounds, they are within the budgets too."""
+    rounds = sum(card.lengths)
+    most = budgets / rounds
+    most = np.where(most * rounds > budgets, np.nextafter(most, 0), most)
+    return np.asarray(np.minimum(card.running()["payments"][-1], most))
 
 
 def _events(card: Scorecard) -> Iterator[dict[str, Any]]:

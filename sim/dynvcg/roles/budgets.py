@@ -12,6 +12,7 @@ class Budgets:
 
     def __init__(self, budgets: Floats) -> None:
         self._budgets, self.left = budgets, np.array(budgets, np.float64)
+        self.paid = np.zeros(len(budgets))
         self.limited = np.flatnonzero(np.isfinite(budgets))  # their seats
         self.out_from: Ints = np.full(len(budgets), NEVER)  # the first round that she can't pay for
 
@@ -29,8 +30,15 @@ class Budgets:
     def solvent(self) -> Bools:
         return np.asarray(self.out_from == NEVER)
 
+    def charge(self, payments: Floats) -> None:
+        """Payments are added up apart, because a very large budget would round them away."""
+        self.paid = self.paid + payments
+        self.left[:] = np.where(self.solvent(), np.maximum(self._budgets - self.paid, 0), 0)
+
+    def payable(self, payments: Floats) -> Floats:
+        """These payments, less any rounding error that would take them over a budget."""
+        return np.minimum(payments, np.maximum(self._budgets - self.paid, 0))
+
     def spent(self) -> Floats:
         """[n]; NaN for a bidder without a budget."""
-        spent = np.full(len(self.left), np.nan)
-        spent[self.limited] = self._budgets[self.limited] - self.left[self.limited]
-        return spent
+        return np.where(np.isfinite(self._budgets), np.minimum(self.paid, self._budgets), np.nan)

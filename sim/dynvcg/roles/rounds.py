@@ -42,7 +42,6 @@ class PosterRounds(RoundPlayer):
         rules = setup.deadline, setup.missing_is_zero, harness.mechanism.needs_bid_squares
         self.inbox, self.menu = Inbox(auction, harness.calendar.stops, *rules), menu_for(auction)
         self.budgets, self._terms = Budgets(setup.budgets), TermsInForce(harness, setup.view)
-        self._paid = np.zeros(len(auction.bidders))
         self._reports: dict[int, Floats] = {}  # by seat, for an offline mechanism
 
     def open(self, clock: Clock) -> None:
@@ -79,8 +78,7 @@ class PosterRounds(RoundPlayer):
 
     def end(self, clock: Clock, part: Part) -> EpisodeRecord:
         record = self.ledger.record()
-        self._paid = self._paid + record.payments
-        self.budgets.left -= record.payments
+        self.budgets.charge(record.payments)
         if part.ends_episode:
             self.inbox.end_episode()
             if self._mean_bids:
@@ -98,7 +96,9 @@ class PosterRounds(RoundPlayer):
     def _evidence(self, part: Part) -> Evidence:
         (transitions, unlisted), bids = self.menu.evidence(), self.inbox.totals()
         times = part.episode.number - 1, part.start
-        return Evidence(*times, transitions, *bids, unlisted=unlisted, paid=self._paid.copy())
+        return Evidence(
+            *times, transitions, *bids, unlisted=unlisted, paid=self.budgets.paid.copy()
+        )
 
     def _disclose(self, clock: Clock, now: int, present: Bools) -> Disclosure | None:
         """For an offline mechanism. Each bidder reports her table once, when she joins."""

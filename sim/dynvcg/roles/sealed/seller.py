@@ -54,7 +54,8 @@ class SealedRounds(RoundPlayer):
         if terms := self._setup.terms.get(part.start):
             self.book.terms.reserve[:] = terms.reserve
             expect(self.book, self._demand * part.conditions.present)
-        self._left = self.book.left.copy()
+        broke = part.conditions.present & self._budgets.solvent() & (self.book.left == 0)
+        self._budgets.out_from[broke] = part.start
         return part
 
     def play(self, clock: Clock, part: Part, start: int, until: int) -> int:
@@ -103,8 +104,8 @@ class SealedRounds(RoundPlayer):
         lots, totals, number = self._setup.lots, self.book.totals, part.episode.number
         held, bids = totals.held(), totals.bids(self.book.demand)
         visits = totals.rows.copy() if lots.is_listed else held
-        payments, limited = totals.payments.copy(), self._budgets.limited
-        payments[limited] = self._left[limited] - self.book.left[limited]  # with less rounding
+        payments = self._budgets.payable(totals.payments)
+        self._budgets.charge(payments)
         own = (own[:, : len(bundles)] for own, bundles in zip(visits, lots.held, strict=True))
         seen = [visits] * clock.seats if lots.is_listed else own
         receipts = (
