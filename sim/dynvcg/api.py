@@ -26,7 +26,7 @@ def solve(scenario: Source, *, overrides: Overrides = None) -> Solution:
     from dynvcg.mechanisms import offline
 
     loaded = load(scenario, overrides)
-    if loaded.changes or any(seat.limits.given() for seat in loaded.seats):
+    if loaded.has_events:
         logging.getLogger("dynvcg").warning(
             "This solves the market with every bidder, and without changes or budgets. "
             "A run's summary has offline VCG as the market changes."

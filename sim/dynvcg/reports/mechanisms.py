@@ -17,7 +17,6 @@ from dynvcg.reports.style import COLOURS, GREY, INK, line_style
 from dynvcg.wording import number, percent
 
 _BIDDERS = 8  # in the chart of single bidders
-_HALF = "The average over the last half of each run."
 
 
 @dataclass(kw_only=True)
@@ -70,6 +69,8 @@ def compare_page(result: Contents) -> Page:
     tables = result.tables
     table, utilities = tables["mechanisms"], tables["utilities"]
     played, offline = table.iloc[:-1], table.iloc[-1]
+    part = "whole" if result.summary.get("whole_run") else "last half"
+    period = f"The average over the {part} of each run."
 
     def totals(measure: str, title: str) -> Chart:
         mean, low, high = played[_with_ends(measure)].to_numpy(float).T
@@ -78,7 +79,8 @@ def compare_page(result: Contents) -> Page:
         return BesideReference(
             name=measure.replace("_", "-"),
             title=title,
-            caption=f"{_HALF} Percentages are of offline VCG's, and black lines are 95% intervals.",
+            caption=f"{period} Percentages are of offline VCG's, and black lines are 95% "
+            "intervals.",
             x_label=f"{title.lower()} per round",
             rows=played["mechanism"].tolist(),
             notes=("bidders: " + names + unsettled).tolist(),
@@ -93,7 +95,7 @@ def compare_page(result: Contents) -> Page:
         totals("welfare", "Welfare"),
         totals("revenue", "Revenue"),
         totals("bidders_utility", "Utility of all bidders"),
-        *_utility_charts(utilities),
+        *_utility_charts(utilities, period),
         *(_learning(tables["periods"], name) for name in ("welfare", "revenue")),
     ]
     shown = ["mechanism", "bidders", *_with_ends("welfare"), *_with_ends("revenue")]
@@ -102,7 +104,7 @@ def compare_page(result: Contents) -> Page:
     return study_page(
         result,
         charts,
-        titled("Mechanisms", table[[*shown, "bidders_utility"]], _HALF),
+        titled("Mechanisms", table[[*shown, "bidders_utility"]], period),
         Table("Utility by bidder", utility_table(utilities), "utilities.csv has the intervals."),
         titled(
             "Learning",
@@ -124,7 +126,7 @@ def _by_bidder(utilities: pd.DataFrame) -> pd.DataFrame:
     return utilities.set_index(["bidder", "mechanism"])["utility"].unstack(sort=False)
 
 
-def _utility_charts(utilities: pd.DataFrame) -> Iterator[Chart]:
+def _utility_charts(utilities: pd.DataFrame, period: str) -> Iterator[Chart]:
     """The bidders who keep the most. If there are others, all of them in a second chart."""
     wide = _by_bidder(utilities)
     *labels, reference = wide.columns
@@ -134,7 +136,7 @@ def _utility_charts(utilities: pd.DataFrame) -> Iterator[Chart]:
     yield GroupedIntervals(
         name="utilities",
         title="Utility by bidder",
-        caption=f"{_HALF} {BARS}" + cut * (len(wide) > len(top)),
+        caption=f"{period} {BARS}" + cut * (len(wide) > len(top)),
         x_label="utility per round",
         rows=top.tolist(),
         groups={

@@ -43,3 +43,8 @@ class Scenario:
     audit: Mapping[str, Any]
     sweep: Mapping[str, Any]
     compare: Mapping[str, Any]
+
+    @property
+    def has_events(self) -> bool:
+        """Whether a bidder joins, leaves or has a budget, or the market changes."""
+        return bool(self.changes) or any(seat.limits.given() for seat in self.seats)

@@ -42,7 +42,13 @@ def findings(
         if all(row["truthful_welfare"] - row["welfare"] <= limit for row in strategic):
             text += ", so these bidders' strategies cost little welfare or none"
         yield text + "."
-    yield from _settling(rows, limit)
+    if samples[0].whole_run:
+        yield (
+            "This market has events or budgets, so figures are from the whole of each run "
+            f"({counted(first['rounds'], 'round')}), early learning included."
+        )
+    else:
+        yield from _settling(rows, limit)
     utilities = tables["utilities"]
     for label, losers in utilities[utilities["utility_high"] < 0].groupby("mechanism", sort=False):
         yield f"Under {label!s}, these bidders lose money: {listed(losers['bidder'].tolist())}."

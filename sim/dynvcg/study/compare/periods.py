@@ -11,8 +11,8 @@ MEASURES = ("welfare", "revenue")
 TOTALS = len(MEASURES) * len(ENDS)
 
 
-def score_by_period(card: Scorecard) -> Floats:
-    """Each measure in each period, and then each bidder's utility and payment in the last.
+def score_by_period(card: Scorecard, whole_run: bool) -> Floats:
+    """Each measure in each period, and then each bidder's `measured` utility and payment.
 
     An episode that lies in two periods is divided between them by its rounds.
     """
@@ -23,8 +23,14 @@ def score_by_period(card: Scorecard) -> Floats:
         averages: Floats = np.diff(totals, prepend=0) / (SHARES * ends[-1])
         return averages
 
-    last = [by_period(own)[-1] for own in np.hstack([values[:, 1:] - paid, paid]).T]
+    seats = np.hstack([values[:, 1:] - paid, paid]).T
+    last = [measured(by_period(own), whole_run) for own in seats]
     return np.concatenate([by_period(values.sum(axis=1)), by_period(paid.sum(axis=1)), last])
+
+
+def measured(by_period: Floats, whole_run: bool) -> Floats:
+    """The figure that is compared: that of the last half, or else of the whole run."""
+    return by_period @ SHARES if whole_run else by_period[..., -1]
 
 
 def split(scores: Floats) -> tuple[Floats, Floats]:

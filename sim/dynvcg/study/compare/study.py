@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from inspect import signature
 from typing import Unpack
 
@@ -27,6 +28,7 @@ from dynvcg.study.compare.settings import (
     DEFAULT_MECHANISMS,
     OWN,
     SEALED_ROUNDS,
+    SEALED_ROUNDS_WITH_EVENTS,
     SUITED,
     CompareSettings,
 )
@@ -67,7 +69,9 @@ class Comparison(Study[CompareResult]):
 
     def __init__(self, scenario: Scenario, settings: CompareSettings) -> None:
         super().__init__(scenario, settings)
-        self.plan.score, self.plan.totals = periods.score_by_period, periods.TOTALS
+        self.whole_run = scenario.has_events  # then the last half doesn't stand for the rest
+        self.plan.score = partial(periods.score_by_period, whole_run=self.whole_run)
+        self.plan.totals = periods.TOTALS
         self.tolerance, self.shades = settings.tolerance, list[int]()
         self.entries: list[Entry] = []
         self.left_out: dict[str, str] = {}
@@ -90,10 +94,16 @@ class Comparison(Study[CompareResult]):
             label = choice.label + f" with {strategy.label}" * ("strategy" in written.settings)
             played = replace(scenario, mechanism=choice)
             if sealed:
-                usual = min(scenario.rounds, SEALED_ROUNDS) if strategy == SUITED else played.rounds
+                longest = SEALED_ROUNDS_WITH_EVENTS if self.whole_run else SEALED_ROUNDS
+                usual = min(scenario.rounds, longest) if strategy == SUITED else played.rounds
                 played = replace(played, sampling="rounds", rounds=settings.sealed_rounds or usual)
             free = "feedback" in signature(type(declared)).parameters and "feedback" not in own
             try:
+                if self.whole_run and played.rounds != scenario.rounds:
+                    raise InputError(
+                        "with events or budgets, all mechanisms must play the same rounds. "
+                        f"Set compare.sealed_rounds to {scenario.rounds:,}"
+                    )
                 self.entries.append(self._entry(label, played, strategy, free, settings.replicates))
             except InputError as error:
                 cause = str(error).removeprefix(f"{self.source}: ")
@@ -145,7 +155,7 @@ class Comparison(Study[CompareResult]):
             honest.append([Match(*one, (self.truthful,) * seats) for one in entry.replicates])
         runner.play((m for row in zip(*played, *honest, strict=True) for m in row), "runs")
         samples = [
-            Sample.of(runner, entry.label, entry.reason, matches, truthful)
+            Sample.of(runner, entry.label, entry.reason, matches, truthful, self.whole_run)
             for entry, matches, truthful in zip(self.entries, played, honest, strict=True)
         ]
         failed = {s.label: "all its matches failed" for s in samples if s.is_empty}
@@ -158,6 +168,7 @@ class Comparison(Study[CompareResult]):
         return {
             "stake": stake,
             "tolerance": self.tolerance,
+            **({"whole_run": True} if self.whole_run else {}),
             **{name: found[name] for name in ("mechanisms", "utilities", "left_out")},
             "findings": list(findings(samples, found, self.tolerance * stake)),
         }, found

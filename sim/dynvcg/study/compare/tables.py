@@ -1,4 +1,4 @@
-"""The tables of a comparison. Unless a name says otherwise, figures are from a run's last half."""
+"""The tables of a comparison. Unless a name says otherwise, figures are the `measured` ones."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ from dynvcg.model.market import Floats
 from dynvcg.study.common.matches import Match
 from dynvcg.study.common.runner import MatchRunner
 from dynvcg.study.common.statistics import estimate, judge, mean
-from dynvcg.study.compare.periods import ENDS, MEASURES, SHARES, split
+from dynvcg.study.compare.periods import ENDS, MEASURES, SHARES, measured, split
 from dynvcg.wording import listed
 
 REFERENCE = "offline VCG"  # the last row of a table
@@ -30,28 +30,35 @@ class Sample:
     totals: Floats  # [replicates, measures, periods]
     utilities: Floats  # [replicates, bidders]
     truthful_welfare: Floats
+    whole_run: bool
 
     @classmethod
     def of(
-        cls, runner: MatchRunner, label: str, reason: str, own: list[Match], truthful: list[Match]
+        cls,
+        runner: MatchRunner,
+        label: str,
+        reason: str,
+        own: list[Match],
+        truthful: list[Match],
+        whole_run: bool,
     ) -> Self:
         setups, names = list(map(runner.plan.setup, own)), runner.plan.labels(own[0])
-        honest = split(runner.scores(truthful))[0][:, 0, -1]
-        return cls(label, reason, setups, names, *split(runner.scores(own)), honest)
+        honest = measured(split(runner.scores(truthful))[0][:, 0], whole_run)
+        return cls(label, reason, setups, names, *split(runner.scores(own)), honest, whole_run)
 
     @property
     def is_empty(self) -> bool:
         return bool(np.isnan(self.totals).all())
 
     @property
-    def last_half(self) -> Floats:
+    def figures(self) -> Floats:
         """[replicates, measures]"""
-        return self.totals[..., -1]
+        return measured(self.totals, self.whole_run)
 
     @property
     def change(self) -> Floats:
         """[replicates, measures]: from the second quarter of the run to its last half."""
-        change: Floats = self.last_half - self.totals[..., -2]
+        change: Floats = self.totals[..., -1] - self.totals[..., -2]
         return change
 
     @property
@@ -75,12 +82,13 @@ def tables(samples: Sequence[Sample], limit: float) -> dict[str, pd.DataFrame]:
     for sample in samples:
         setup, whole = sample.setups[0], sample.totals @ SHARES
         terms = setup.demands.sale_terms
+        settled = judge(np.hstack([sample.change, -sample.change]) - limit)[0]
         rows.append(
-            _row(sample.label, sample.bidders, sample.last_half, sample.utilities, first)
+            _row(sample.label, sample.bidders, sample.figures, sample.utilities, first)
             | {
                 "rounds": setup.rounds,
                 "feedback": ("bid-to-win" if terms.tells_bid_to_win else "own") if terms else None,
-                "settled": judge(np.hstack([sample.change, -sample.change]) - limit)[0],
+                "settled": "not judged" if sample.whole_run else settled,
                 **_by_measure("{}_change", mean(sample.change)),
                 **_by_measure("whole_run_{}", mean(whole)),
                 "truthful_welfare": float(mean(sample.truthful_welfare)),
@@ -90,7 +98,7 @@ def tables(samples: Sequence[Sample], limit: float) -> dict[str, pd.DataFrame]:
             "mechanism": sample.label,
             "replicate": range(len(whole)),
             "seed": [one.seed for one in sample.setups],
-            **_by_measure("{}", sample.last_half.T),
+            **_by_measure("{}", sample.figures.T),
             "bidders_utility": sample.utilities.sum(axis=1),
         }
         runs.append(pd.DataFrame(run | _by_measure("whole_run_{}", whole.T)))
@@ -109,7 +117,7 @@ def tables(samples: Sequence[Sample], limit: float) -> dict[str, pd.DataFrame]:
 def _row(label: str, who: str, totals: Floats, utilities: Floats, first: Sample) -> dict[str, Any]:
     row = {"mechanism": label, "bidders": who}
     figures = _by_measure("{}", totals.T) | {"bidders_utility": utilities.sum(axis=1)}
-    for name, values in (figures | _by_measure("{}_gap", (totals - first.last_half).T)).items():
+    for name, values in (figures | _by_measure("{}_gap", (totals - first.figures).T)).items():
         row |= _with_interval(name, values)
     return row
 
