@@ -14,6 +14,7 @@ Summary = dict[str, Any]
 
 _TOLD = 5  # rounds with events that get a finding each
 _SLOW = 0.15  # a recovery is slow if it takes this share of its stretch
+_LASTING = 0.1  # of the stretch must follow a recovery, or it may be chance
 _MEMORY = 0.04  # of the stretch, is the memory to suggest
 _HIDDEN = {"values", "transitions"}
 _HAPPENED = {
@@ -29,16 +30,40 @@ _HAPPENED = {
 def described_events(summary: Summary, episodes: pd.DataFrame) -> list[tuple[int, str, str]]:
     """For each round with events: what happened, and how this run's welfare followed."""
     recovered, described = recoveries(summary, episodes), []
+    far = bool(recovered) and _usual_regret(summary, episodes) > CLOSE * summary["stake"]
     for at, events in groupby(summary.get("events", ()), key=lambda event: event["round"]):
         what = listed([_HAPPENED[e["kind"]].format(listed(e["bidders"])) for e in events], 6)
-        if (rounds := recovered.get(at, -1)) is None:
+        if at not in recovered:
+            how = ""
+        elif (rounds := recovered[at]) is None:
             last = at == summary["stretches"][-1]["start"]
             how = f"did not recover before the {'run ended' if last else 'next event'}"
+            if out := _out_of_budget(summary, at):
+                how += f", with {listed(out)} out of budget"
+        elif far:
+            how = "fell no further behind than before the first event"
+            how += f", except in the first {counted(rounds, 'round')}" if rounds else ""
         else:
-            words = {-1: "", 0: "followed at once"}
-            how = words.get(rounds, f"recovered within {counted(rounds, 'round')}")
+            how = f"recovered within {counted(rounds, 'round')}" if rounds else "followed at once"
         described.append((at, what, how))
     return described
+
+
+def _out_of_budget(summary: Summary, start: int) -> list[str]:
+    """Those whom offline VCG serves in the stretch from this round, but whose budgets ran out."""
+    stop = next(one["stop"] for one in summary["stretches"] if one["start"] == start)
+    events = [event for event in summary["events"] if event["round"] < stop]
+    gone = {name for e in events if e["kind"] == "leaves" for name in e["bidders"]}
+    out = (name for e in events if e["kind"] == "out of budget" for name in e["bidders"])
+    return [name for name in out if name not in gone]
+
+
+def _usual_regret(summary: Summary, episodes: pd.DataFrame) -> float:
+    """The welfare regret per round in the second half of the first stretch, and at least 0."""
+    stop = summary["stretches"][0]["stop"]
+    rows = episodes[(episodes["end"] > stop / 2) & (episodes["end"] <= stop)]
+    gaps = rows["offline_welfare"] - rows["welfare"]
+    return max(float(np.average(gaps, weights=rows["rounds"])), 0) if len(rows) else 0
 
 
 def recoveries(summary: Summary, episodes: pd.DataFrame) -> dict[int, int | None]:
@@ -51,9 +76,7 @@ def recoveries(summary: Summary, episodes: pd.DataFrame) -> dict[int, int | None
         return {}
     ends, lengths = episodes["end"].to_numpy(), episodes["rounds"].to_numpy()
     gaps, starts = (episodes["offline_welfare"] - episodes["welfare"]).to_numpy(), ends - lengths
-    usual = (ends > stretches[0]["stop"] / 2) & (ends <= stretches[0]["stop"])
-    limit = CLOSE * summary["stake"]
-    limit += max(np.average(gaps[usual], weights=lengths[usual]), 0) if usual.any() else 0
+    limit = CLOSE * summary["stake"] + _usual_regret(summary, episodes)
     found: dict[int, int | None] = {}
     for stretch in stretches[1:]:
         start, stop = stretch["start"], stretch["stop"]
@@ -62,6 +85,7 @@ def recoveries(summary: Summary, episodes: pd.DataFrame) -> dict[int, int | None
         rounds = (ends[rows] - np.maximum(starts[rows], start))[::-1]
         lost = (gaps * lengths)[rows][::-1]
         good = ((lost <= limit * rounds) & (lost.cumsum() <= limit * rounds.cumsum()))[::-1]
+        good &= rounds.cumsum()[::-1] >= _LASTING * rounds.sum()
         found[start] = int(max(starts[rows[good.argmax()]] - start, 0)) if good.any() else None
     return found
 
@@ -80,6 +104,7 @@ def event_findings(summary: Summary, episodes: pd.DataFrame) -> Iterator[str]:
     if len(told) > _TOLD:
         yield f"The report's table of events has the other {len(told) - _TOLD:,}."
     hidden = {event["round"] for event in summary.get("events", ()) if event["kind"] in _HIDDEN}
+    hidden = {start for start in hidden if not _out_of_budget(summary, start)}  # no memory helps
     lengths = {start: stretches[start][1]["stop"] - start for start in hidden}
     if slow := [n for at, n in lengths.items() if (r := recovered[at]) is None or r > _SLOW * n]:
         yield from _slow_seller(summary, min(slow))
@@ -106,7 +131,7 @@ def budget_findings(summary: Summary) -> Iterator[str]:
     out_from = {name: event["round"] for event in out for name in event["bidders"]}
     spending = [
         f"{name} spent {number(own['spent'])} of {number(own['budget'])}"
-        + (f" and was out from round {out_from[name]:,}" if name in out_from else "")
+        + (f" (out from round {out_from[name]:,})" if name in out_from else "")
         for name, own in sorted(budgets.items(), key=lambda item: item[0] not in out_from)
     ]
     yield f"Budgets: {listed(spending)}."
