@@ -37,6 +37,7 @@ def test_no_budget_is_ever_exceeded(mechanism, budgets, strategy, delay, joins):
     )
     for name, budget in zip(("steel", "power"), budgets, strict=True):
         assert result.summary["budgets"][name]["spent"] <= budget
+        assert result.summary["payments"][name] * result.summary["rounds"] <= budget
         assert spent(result, name) <= budget * (1 + 1e-12)
 
 
@@ -87,3 +88,36 @@ def test_the_audit_shows_that_a_budget_breaks_truthfulness():
     result = dynvcg.audit(scenario, "steel", rivals=["truthful"], **options)
     assert result.summary["promises"]["truthfulness"]["verdict"] == "broken"
     assert any("don't cover budgets" in text for text in result.findings)
+
+
+@pytest.mark.parametrize("mechanism", ["first-price", "fast-vcg"])
+def test_a_huge_budget_changes_no_payment(make, mechanism):
+    free = run_local(make(mechanism)).summary
+    rich = run_local(make(mechanism), overrides={"bidders.high.budget": 1e18}).summary
+    assert rich["payments"] == free["payments"]
+    assert rich["budgets"]["high"]["spent"] == pytest.approx(4000 * free["payments"]["high"])
+
+
+def test_a_sealed_bidder_with_no_budget_is_out_when_she_joins(make):
+    keys = {"bidders.high.budget": 0, "bidders.high.joins": 7}
+    events = run_local(make("first-price"), overrides=keys).summary["events"]
+    assert events[-1] == {"round": 7, "kind": "out of budget", "bidders": ["high"]}
+
+
+def test_a_spent_budget_is_not_blamed_on_the_sellers_memory(make):
+    change = {"at": 20_000, "set": {"bidders.low.marginal_values.lot": [0.1]}}
+    keys = {"rounds": 40_000, "bidders.high.budget": 11_000, "changes": [change]}
+    text = " ".join(run_local(make(), overrides=keys).findings)
+    assert "did not recover before the run ended, with high out of budget" in text
+    assert "memory" not in text
+
+
+def test_the_pacer_passes_its_check_beside_other_bidders():
+    assert "pacer passes" in str(dynvcg.check("pacer", "carbon-entrant"))
+
+
+@pytest.mark.filterwarnings("error")
+def test_units_are_drawn_when_nothing_is_sold_at_the_end(make):
+    scenario = make("second-price", unlisted=True)
+    scenario["bidders"] = [{**own, "leaves": 100} for own in scenario["bidders"]]
+    assert run_local(scenario).plot("policy").axes[0].get_xlim()[1] > 1

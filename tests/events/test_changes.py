@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import dynvcg
+from dynvcg.mechanisms.posterior.beliefs import borrowed_transitions
 from helpers import assert_same_results, run_local, sealed, two_bidders
 
 SWAP = {
@@ -115,3 +116,35 @@ def test_a_sweep_varies_every_key(make):
     scenario = {**make(), "changes": [{"at": 1, "set": {**SWAP, "seller.reserve.lot": 0}}]}
     runs = dynvcg.sweep(scenario, grid, replicates=1, backend="local", workers=1).tables["runs"]
     assert runs["welfare"].nunique() == 8
+
+
+def test_a_comparison_plays_and_scores_every_stretch(make):
+    keys = {"rounds": 120_000, "bidders.high.leaves": 110_000, "bidders.mid.joins": 60_000}
+    options = {"replicates": 2, "backend": "local", "workers": 1}
+    result = dynvcg.compare(make(), ["offline-vcg", "second-price"], overrides=keys, **options)
+    table = result.tables["mechanisms"]
+    assert table["rounds"][:2].tolist() == [120_000] * 2
+    for column in ("welfare", "revenue", "bidders_utility"):
+        assert table[column].tolist() == pytest.approx([table[column].iloc[-1]] * 3, abs=0.01)
+    assert "settled" not in " ".join(result.findings)
+
+    keys["compare.sealed_rounds"] = 1000
+    result = dynvcg.compare(make(), ["offline-vcg", "second-price"], overrides=keys, **options)
+    assert "must play the same rounds" in result.findings[-1]
+
+
+def test_a_seller_who_is_far_behind_is_not_said_to_have_followed():
+    text = " ".join(run_local("carbon-entrant", overrides={"mechanism": "ihmdp-vcg"}).findings)
+    assert "fell no further behind" in text
+    assert "followed at once" not in text
+
+
+@pytest.mark.filterwarnings("error")
+def test_evidence_may_fade_to_almost_nothing():
+    transitions = np.array([[[5, 1e-200], [1e-200, 1e-200]], [[5, 5], [5, 5]]])
+    assert borrowed_transitions(transitions) is not None
+
+
+def test_an_empty_change_is_refused(make):
+    with pytest.raises(dynvcg.InputError, match="can't change"):
+        dynvcg.load(make(), {"changes": [{"at": 5, "set": {"bidders": {}}}]})

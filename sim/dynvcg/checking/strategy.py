@@ -152,7 +152,7 @@ def _bids(
     """A row for each round, with each seat's bid and its arrival."""
     options = Options("local", window, trace=range(_ROUNDS))
     run = Run(setup, options)
-    for bidder in cast(LocalBackend, run.backend).bidders if per_round else ():
+    for bidder in cast(LocalBackend, run.backend).bidders[:3] if per_round else ():
         bidder.harness.on_arrays = False
     while not (traces := run.step().traces):
         run = Run(setup, options, run.checkpoint()) if restore else run

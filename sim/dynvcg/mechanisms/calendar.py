@@ -42,7 +42,8 @@ class Calendar:
             if number > most and start < horizon:
                 raise InputError(
                     f"the run would have over {most:,} episodes, the limit with this many bidders. "
-                    f"Lower `rounds` to {start:,}, or make them longer (built-in: `episode_scale`)"
+                    f"Lower `rounds` to {start:,}, or make them longer (built-in: a larger "
+                    "`episode_scale`, or a longer `memory` if there is one)"
                 )
             phases = mechanism.phases(number, start) if start < NEVER else (0, 1)
             if not isinstance(phases, Iterable):

@@ -30,7 +30,7 @@ class Bars(Rows):
 
     def draw(self, axes: Axes) -> Legend:
         at = np.array(self.name_rows(axes))
-        top = np.ceil(max(self.bars.max(), self.marks.max()) - 1e-9)
+        top = max(np.ceil(max(self.bars.max(), self.marks.max()) - 1e-9), 1)
         starts = 1.3 * top * np.arange(len(self.groups))
         mark: dict[str, Any] = {
             "marker": "|",

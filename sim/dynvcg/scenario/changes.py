@@ -59,7 +59,7 @@ def dotted(keys: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
 
 
 def _leaves(path: str, value: Any) -> Iterator[tuple[str, Any]]:
-    if not isinstance(value, Mapping):
+    if not (isinstance(value, Mapping) and value):
         yield path, value
         return
     for key, inner in value.items():

@@ -133,7 +133,7 @@ def borrowed_transitions(transitions: Ints) -> Ints | None:
     """
     visits, totals = transitions.sum(axis=2, keepdims=True), transitions.sum(axis=1, keepdims=True)
     expected = visits * (totals / np.maximum(visits.sum(axis=1, keepdims=True), 1))
-    seen = transitions > 0
+    seen = (transitions > 0) & (expected > 0)  # a product of faded counts may round to 0
     g = 2 * transitions[seen] @ np.log(transitions[seen] / expected[seen])
     rows, columns = ((counts > 0).sum(axis=(1, 2)) for counts in (visits, totals))
     freedom = np.maximum(rows - 1, 0) @ np.maximum(columns - 1, 0)
