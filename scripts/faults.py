@@ -1,8 +1,8 @@
 """Kill each role, and the driver, with SIGKILL at random moments, and compare the results.
 
-Every kill gets a run of its own, with late bids, a coalition's notes, events and a trace. A run that
-loses a role must recover by itself, and one that loses its driver is resumed. Each must leave the files
-of an uninterrupted run, and no process. Last comes the share of time that checkpoints take.
+Every kill gets a run of its own, with late bids, a coalition's notes, events and a trace. A run
+that loses a role must recover by itself, and one that loses its driver is resumed. Each must leave
+the files of an uninterrupted run, and no process. Last comes the time that checkpoints take.
 """
 
 import argparse

@@ -103,3 +103,14 @@ def test_she_must_join_before_she_leaves():
 def test_an_event_after_the_end_is_pointed_out(caplog):
     assert run_local(two_bidders({"joins": 5000})).summary["payments"]["steel"] == 0
     assert "round 5,000 or later doesn't happen" in caplog.text
+
+
+class Counting(dynvcg.Strategy):
+    def bid(self, outcome):
+        return self.bidders_present.sum() / 4
+
+
+def test_rivals_are_told_who_is_present():
+    me, rival = {"values": {"lot": 1}, "strategy": Counting}, {"values": {"lot": 0.1}, "joins": 100}
+    summary = run_local(sealed("first-price", me, rival)).summary
+    assert summary["revenue"] == pytest.approx((100 * 0.25 + 200 * 0.5) / 300)

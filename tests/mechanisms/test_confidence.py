@@ -21,8 +21,10 @@ VALUES = {
 
 
 def learner(bounds, zeta=0.05, alpha=0.1, pool=False):
-    view = SellerView(MODEL.auction, alpha, MODEL.seller_rewards, rng=None)
-    return Learner(view, Constants(2, 3, 2, alpha, 0.01, zeta, 1.0), bounds, pool)
+    view = SellerView(
+        MODEL.auction, alpha, MODEL.seller_rewards, None, np.ones(len(MODEL.rewards), bool)
+    )
+    return Learner(view, Constants(2, 3, 2, alpha, 0.01, zeta, 1.0), bounds, pool, False)
 
 
 def exact(episode, visits, kernel=MODEL.kernel):
@@ -110,8 +112,10 @@ def test_an_empty_row_restarts_from_its_newest_interval():
 
 def test_pooling_joins_bids_for_one_bundle_and_knows_that_nothing_is_worth_nothing():
     model = random_model(0, states=1, actions=4, bidders=2, alpha=1)  # bidder 1 wins in 1 and 3
-    view = SellerView(model.auction, 1.0, model.seller_rewards, rng=None)
-    seller = Learner(view, Constants(1, 4, 2, 1.0, 0.01, 0.05, 1.0), Chernoff(), pool=True)
+    view = SellerView(model.auction, 1.0, model.seller_rewards, None, np.ones(2, bool))
+    seller = Learner(
+        view, Constants(1, 4, 2, 1.0, 0.01, 0.05, 1.0), Chernoff(), pool=True, forgets=False
+    )
     counts = np.array([[[5, 10, 5, 30]], [[5, 5, 0, 5]]])
     sums = np.array([[[5, 8, 5, 12.0]], [[5, 5, 0, 5]]])
     rewards = seller.update(Evidence(1, 50, counts[0, ..., None], counts, sums)).rewards

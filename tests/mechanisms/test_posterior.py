@@ -74,8 +74,8 @@ def test_rows_are_shared_only_while_they_look_alike(seed):
 def test_an_early_error_in_prices_is_made_good():
     accounts, paid, rounds = Accounts(1), 0.0, 100
     for episode in range(60):
-        cost, length = np.array([0.1 if episode < 20 else 0.5]), rounds // 10
-        paid += accounts.charge(rounds * cost, cost, length).item() * length
+        accounts.costs, length = np.full((1, 1, 1), 0.1 if episode < 20 else 0.5), rounds // 10
+        paid += accounts.prices(rounds, 1, paid, length).item() * length
         rounds += length
     assert paid / rounds == pytest.approx(0.5, abs=1e-6)
 

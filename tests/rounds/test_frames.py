@@ -15,7 +15,7 @@ COLUMNS = arrays.arrays(
 
 @given(COLUMNS, st.sampled_from([0, 1000]))
 def test_a_message_arrives_as_it_was_sent(column, inline):
-    header, columns = pack([Rounds(3, 2**40, column.T, 0.1, 7, Receipt(column, 2.5))], inline)
+    header, columns = pack([Rounds(3, 2**40, column.T, 0.1, 7, Receipt(column, 2.5, True))], inline)
     (message,) = unpack(header, *columns)
     assert (message.episode, message.start, message.price) == (3, 2**40, 0.1)
     assert message.pairs.dtype == column.dtype

@@ -3,21 +3,24 @@
 import numpy as np
 
 import dynvcg
-from dynvcg.mechanisms.offline import solve
+from dynvcg.engine.prepare import prepare
 from dynvcg.results.scorecard import Scorecard
 from dynvcg.roles.records import EpisodeRecord, StepResult
 from helpers import two_bidders
 
-MODEL = dynvcg.load(two_bidders()).model
+SETUP = prepare(dynvcg.load(two_bidders()))
 
 
 def scored(*steps):
     """Each step has one episode's notes, and the counts of deliveries by episode."""
-    card, visits = Scorecard(MODEL, solve(MODEL), {}), np.ones((2, 3), np.int64)
+    card, visits = Scorecard(SETUP.model.auction, {}), np.ones((2, 3), np.int64)
+    card.measure_against(SETUP.stretches, SETUP.benchmark)
     for number, (notes, delivered) in enumerate(steps, 1):
-        record = EpisodeRecord(number, 6, 0, visits, np.zeros(2), np.zeros(2), notes)
+        record = EpisodeRecord(
+            number, 6 * number - 6, True, 6, 0, visits, np.zeros(2), np.zeros(2), notes
+        )
         counts = {episode: np.full((2, 4), count) for episode, count in delivered.items()}
-        card.add(StepResult(6 * number, [record], counts, [], 0.0, None), MODEL)
+        card.add(StepResult(6 * number, [record], counts, [], 0.0, None))
     return card
 
 

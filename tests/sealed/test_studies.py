@@ -108,7 +108,7 @@ class AtReserve(dynvcg.Strategy):
         return float(self.sale_terms.reserve[outcome.state])
 
 
-@pytest.mark.parametrize("name", ["q-learner", "hedge", "exp3"])
+@pytest.mark.parametrize("name", ["q-learner", "hedge", "exp3", "pacer"])
 def test_the_learners_keep_the_contract(name):
     assert dynvcg.check(name, sealed("fast-vcg", 0.5, 0.7))
 

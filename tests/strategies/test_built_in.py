@@ -11,7 +11,9 @@ SETTINGS = {
     "lie": {"rules": [{"factor": 0.5}, {"states": ["tight"], "bid": 0.9}]},
 }
 NAMES = [
-    name for name, cls in built_ins(dynvcg.Strategy).items() if not issubclass(cls, dynvcg.Learner)
+    name
+    for name, cls in built_ins(dynvcg.Strategy).items()
+    if cls.observe is dynvcg.Strategy.observe
 ]
 # Steel values the permit at 0.6 and 0.5, and her ally at 0.3 and 0.8.
 MEAN_BIDS = {

@@ -53,10 +53,9 @@ def prepare(scenario: Scenario) -> Setup:
         sealed, model = sealed_setup(scenario, declared, stretches), stretches[0].model
     counts, terms = scenario.sampling == "counts", sealed.terms if sealed else None
     players = _players(scenario, Demands(declared.offline, counts, terms))
+    view = seller_view(model, scenario.seed, stretches[0].present)
     with blame(f"{scenario.source}: mechanism"):
-        trial = MechanismHarness(
-            mechanism, seller_view(stretches[0], scenario.seed), rounds, loader.timeout
-        )
+        trial = MechanismHarness(mechanism, view, rounds, loader.timeout)
         waiting_rows(trial.calendar.stops, scenario.deadline, model.rewards.size)
         with trial.guard():
             trial.mechanism.check_kernel(model.kernel.copy())

@@ -15,7 +15,7 @@ from dynvcg.engine.setup import Sealed, Setup
 from dynvcg.mechanisms.base import SellerView
 from dynvcg.mechanisms.sealed import SaleTerms
 from dynvcg.mechanisms.stretches import Stretch
-from dynvcg.model.market import Model
+from dynvcg.model.market import Bools, Model
 from dynvcg.roles.bidder import Bidder, BidderSetup
 from dynvcg.roles.market import Market
 from dynvcg.roles.rounds import ByCounts, EachRound, PosterSetup
@@ -44,6 +44,7 @@ def wire(
     limit = replace(limit, per_call=math.inf if options.realtime else setup.timeout)
     bidders: dict[str, Callable[..., Bidder]] = {}
     allies = []
+    presence = tuple((stretch.start, stretch.present) for stretch in setup.stretches)
     changed = [(a, b) for a, b in pairwise(setup.stretches) if a.model is not b.model]
     for seat, (name, player) in enumerate(zip(model.auction.bidders, setup.players, strict=True)):
         allies.append(tuple(s for s in coalitions.get(player.coalition or "", ()) if s != seat))
@@ -58,6 +59,7 @@ def wire(
             seat,
             tables[0][1],
             tuple(tables[1:]),
+            presence,
             player.limits,
             player.noise,
             player.strategy,
@@ -92,7 +94,8 @@ def _changes_for(setup: Setup, seat: int, changed: list[tuple[Stretch, Stretch]]
 
 
 def _seller_setup(setup: Setup) -> SellerSetup:
-    model, sealed, view = setup.model, setup.sealed, seller_view(setup.stretches[0], setup.seed)
+    model, sealed = setup.model, setup.sealed
+    view = seller_view(model, setup.seed, setup.stretches[0].present)
     stretches = tuple(
         Conditions(s.stop, s.present, s.model.seller_rewards) for s in setup.stretches
     )
@@ -104,7 +107,8 @@ def _seller_setup(setup: Setup) -> SellerSetup:
         return SealedSetup(*common, sealed.lots, terms, model.kernel.shape[1], (ties, rows))
     player = ByCounts if setup.sampling == "counts" else EachRound
     kernel = model.kernel if setup.offline else None
-    return PosterSetup(view, setup.mechanism, player, *facts, setup.missing_is_zero, kernel)
+    own = setup.missing_is_zero, kernel, any(player.learns for player in setup.players)
+    return PosterSetup(view, setup.mechanism, player, *facts, *own)
 
 
 def _sale_terms(setup: Setup, sealed: Sealed) -> dict[int, SaleTerms]:
@@ -122,10 +126,11 @@ def _sealed_bidder(
     )
 
 
-def seller_view(first: Stretch, seed: int) -> SellerView:
+def seller_view(model: Model, seed: int, present: Bools | None = None) -> SellerView:
     """A new copy each time, because a mechanism may write to it."""
-    rng, model = np.random.Generator(np.random.SFC64(_keys(seed, 0, count=2)[1])), first.model
-    own, present = model.seller_rewards.copy(), first.present.copy()
+    rng = np.random.Generator(np.random.SFC64(_keys(seed, 0, count=2)[1]))
+    own = model.seller_rewards.copy()
+    present = np.ones(len(model.rewards), np.bool_) if present is None else present.copy()
     return SellerView(replace(model.auction), model.alpha, own, rng, present)
 
 

@@ -57,7 +57,7 @@ class Evidence:
     bid_sums: Floats  # [n, S, A]: their total, in the user's units
     bid_squares: Floats | None = None  # [n, S, A]: the total of their squares, if it is needed
     unlisted: UnlistedCounts | None = field(default=None, kw_only=True)
-    paid: Floats = field(default_factory=lambda: np.zeros(0), kw_only=True)  # [n]: in all
+    paid: Floats | float = field(default=0.0, kw_only=True)  # [n]: in all
 
 
 class Phases(NamedTuple):

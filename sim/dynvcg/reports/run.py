@@ -115,17 +115,18 @@ def regret_chart(name: str, title: str, caption: str, series: list[Series]) -> C
 def by_episode(result: Contents, column: str, label: str) -> Series:
     """A column of the episode table against the rounds played."""
     episodes = result.tables["episodes"]
-    shown = _spread_out(episodes["end"].to_numpy(float))
+    shown = _spread_out(result)
     x, y = (episodes[key].to_numpy()[shown].astype(float) for key in ("end", column))
     return Series(label, x, y)
 
 
-def _spread_out(ends: Floats) -> Ints:
-    """Episodes whose ends are evenly spaced, on a log axis and on a linear one."""
+def _spread_out(result: Contents) -> Ints:
+    """The episodes whose ends are evenly spaced on the time axis, with the first and the last."""
+    ends = result.tables["episodes"]["end"].to_numpy(float)
+    spacing: Any = np.linspace if result.events else np.geomspace
     if len(ends) <= _POINTS:
         return np.arange(len(ends))
-    spacings: Any = np.geomspace, np.linspace
-    return np.unique(np.searchsorted(ends, [f(ends[0], ends[-1], _POINTS // 2) for f in spacings]))
+    return np.unique(np.searchsorted(ends, spacing(ends[0], ends[-1], _POINTS)))
 
 
 def _regret(result: Contents) -> Chart:
@@ -141,7 +142,7 @@ def _mean_bids(result: Contents) -> Iterator[Chart]:
     summary, ends = result.summary, result.tables["episodes"]["end"].to_numpy(float)
     if not (learners := set(summary.get("learners", ()))):
         return
-    names, shown = list(summary["utilities"]), _spread_out(ends)
+    names, shown = list(summary["utilities"]), _spread_out(result)
     others = np.array([name not in learners for name in names])
     seats = sorted(np.lexsort((-_received(summary), others))[:_LINES])
     table = result.tables["bidders"]["mean_bid"].to_numpy().reshape(len(ends), -1)
@@ -161,7 +162,7 @@ def _mean_bids(result: Contents) -> Iterator[Chart]:
 def _bidders(result: Contents) -> Iterator[Chart]:
     """Prices and utilities over time for a few bidders. If there are more, every average too."""
     summary, ends = result.summary, result.tables["episodes"]["end"].to_numpy(float)
-    names, offline, shown = list(summary["utilities"]), summary["offline"], _spread_out(ends)
+    names, offline, shown = list(summary["utilities"]), summary["offline"], _spread_out(result)
     seats = sorted(np.argsort(-_received(summary), kind="stable")[:_LINES].tolist())
     few = f" These {_LINES} of {len(names):,} bidders receive the most value, here and offline."
     for name, column, key, y_label, caption in (

@@ -12,7 +12,7 @@ import numpy as np
 
 from dynvcg.errors import InputError
 from dynvcg.model.draws import Values, no_pairs
-from dynvcg.model.market import Auction, Floats, Ints, Limits, Noise
+from dynvcg.model.market import Auction, Bools, Floats, Ints, Limits, Noise
 from dynvcg.plugins.plugin import Plugin
 from dynvcg.protocol.messages import (
     BLOCK,
@@ -34,7 +34,7 @@ from dynvcg.protocol.uplink import Uplink
 from dynvcg.roles.counted_bids import CountedBids
 from dynvcg.roles.records import Trace
 from dynvcg.roles.saving import load_role, save_role
-from dynvcg.strategies.base import Episode, Outcomes, Strategy, learns_by_episode
+from dynvcg.strategies.base import Episode, Outcomes, Strategy
 from dynvcg.strategies.harness import Harness
 from dynvcg.time_limits import TimeLimit
 
@@ -47,6 +47,7 @@ class BidderSetup:
     seat: int
     rewards: Floats  # [S, A]
     changes: tuple[tuple[int, Floats], ...]  # her later rewards, each with its first round
+    presence: tuple[tuple[int, Bools], ...]  # who takes part from each of these rounds on
     limits: Limits
     noise: Noise
     strategy: Plugin[Strategy]
@@ -64,6 +65,7 @@ class Bidder:
     def __init__(self, setup: BidderSetup, **told: Any) -> None:
         """`told` replaces some of the attributes that her strategy is given."""
         self.setup, self._changed = setup, 0  # how many of her changes have come
+        self._stretch = 0  # an index into `presence`
         self._episode: Episode | None = None  # her totals in its earlier parts
         self._name = setup.auction.bidders[setup.seat]
         facts = self._take_values() | told
@@ -81,6 +83,7 @@ class Bidder:
             seat=setup.seat,
             horizon=setup.horizon,
             own_limits=setup.limits,
+            bidders_present=setup.presence[0][1].copy(),
             **facts,
         )
 
@@ -92,8 +95,11 @@ class Bidder:
         return self.setup.limits.joins <= now < self.setup.limits.leaves
 
     def catch_up(self, now: int) -> None:
-        """Apply her changes up to this round. No frame goes past one."""
-        changes, before = self.setup.changes, self._changed
+        """Apply the events that she knows of, up to this round. No frame goes past one."""
+        presence, changes, before = self.setup.presence, self.setup.changes, self._changed
+        while self._stretch + 1 < len(presence) and presence[self._stretch + 1][0] <= now:
+            self._stretch += 1
+            self.strategy.bidders_present = presence[self._stretch][1].copy()
         while self._changed < len(changes) and changes[self._changed][0] <= now:
             self._changed += 1
         if self._changed > before:
@@ -133,7 +139,7 @@ class Bidder:
         with self.harness.guard(now):
             if isinstance(message, Open):
                 self._share(0, 0)
-                return Open(learns_by_episode(self.strategy))
+                return message
             if isinstance(message, ReportRequest):
                 self.hear_notes(1)
                 return Report(

@@ -17,7 +17,6 @@ from dynvcg.roles.budgets import Budgets
 from dynvcg.roles.clocks import Clock
 from dynvcg.roles.inbox import Inbox
 from dynvcg.roles.ledger import Ledger
-from dynvcg.roles.mean_bids import MeanBids
 from dynvcg.roles.menus import menu_for
 from dynvcg.roles.records import EpisodeRecord, Learned
 from dynvcg.roles.seller import Part, RoundPlayer, SellerSetup
@@ -30,24 +29,24 @@ _LONGEST_WALK = 1 << 27  # rounds in a counted frame that the market walks: abou
 class PosterSetup(SellerSetup):
     missing_is_zero: bool
     kernel: Floats | None  # for an offline mechanism only
+    records_mean_bids: bool
 
 
 class PosterRounds(RoundPlayer):
     """The mechanism sets each episode's terms, from the evidence so far."""
 
-    _mean_bids: MeanBids | None = None  # recorded only if a bidder learns
-
     def __init__(self, setup: PosterSetup, harness: MechanismHarness) -> None:
         self._setup, self._harness, auction = setup, harness, setup.view.auction
         rules = setup.deadline, setup.missing_is_zero, harness.mechanism.needs_bid_squares
         self.inbox, self.menu = Inbox(auction, harness.calendar.stops, *rules), menu_for(auction)
-        self.budgets, self._terms = Budgets(setup.budgets), TermsInForce(harness, setup.view)
+        self.budgets, self._terms = (
+            Budgets(setup.budgets),
+            TermsInForce(harness, setup.view, setup.stretches[0]),
+        )
         self._reports: dict[int, Floats] = {}  # by seat, for an offline mechanism
 
     def open(self, clock: Clock) -> None:
-        answers = list(clock.send([Open()] * clock.seats))
-        if any(answer.observes for answer in answers):
-            self._mean_bids = MeanBids(self._setup.view.auction)
+        list(clock.send([Open()] * clock.seats))
         self._terms.first(self._disclose(clock, 0, self._terms.present))
 
     def begin(self, clock: Clock, part: Part) -> Part:

@@ -6,14 +6,15 @@ from dynvcg.mechanisms.base import Disclosure, Evidence, SellerView, Terms
 from dynvcg.mechanisms.harness import MechanismHarness
 from dynvcg.model.market import Bools, Floats
 from dynvcg.model.presence import policy_among
+from dynvcg.roles.seller import Conditions
 
 
 class TermsInForce:
     """Whatever a mechanism answers, an absent bidder gets nothing and pays nothing."""
 
-    def __init__(self, harness: MechanismHarness, view: SellerView) -> None:
+    def __init__(self, harness: MechanismHarness, view: SellerView, first: Conditions) -> None:
         self._harness, self._view = harness, view
-        self.present, self._own = view.present.copy(), view.seller_rewards.copy()
+        _, self.present, self._own = first
         self._as_planned = bool(self.present.all())  # no event has happened yet
 
     def first(self, disclosure: Disclosure | None) -> None:

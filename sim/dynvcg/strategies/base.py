@@ -159,6 +159,7 @@ class Strategy(Pluggable):
     auction: Auction  # names, the value range and who receives what
     seat: int  # her index in `auction.bidders`
     horizon: int  # the rounds in this run
+    bidders_present: Bools  # [n]: who has joined, and has not left
     own_limits: Limits  # when she joins and leaves, and her budget
     sale_terms: SaleTerms | None  # None, unless bids are sealed
 

@@ -62,7 +62,7 @@ class Accounts:
         self._closed = self._closed + (self.costs * new).sum(axis=(1, 2))
         self._closed_visits = self._closed_visits + new
 
-    def prices(self, visits: Ints, coming: Floats, paid: Floats, length: int) -> Floats:
+    def prices(self, visits: Ints, coming: Floats, paid: Floats | float, length: int) -> Floats:
         """[n]: flat prices for the next `length` rounds, whose occupancy is `coming`.
 
         No price is negative, so a credit may have to wait.
