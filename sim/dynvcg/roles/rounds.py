@@ -43,6 +43,7 @@ class PosterRounds(RoundPlayer):
             Budgets(setup.budgets),
             TermsInForce(harness, setup.view, setup.stretches[0]),
         )
+        self._mean_bids = MeanBids(auction) if setup.records_mean_bids else None
         self._reports: dict[int, Floats] = {}  # by seat, for an offline mechanism
 
     def open(self, clock: Clock) -> None:
