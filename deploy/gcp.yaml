@@ -2,7 +2,7 @@
 # your credentials set up, from the top of the checkout: ray up deploy/gcp.yaml
 cluster_name: dynvcg
 
-provider: # Ray adds no firewall rule; see docs/clusters.md for those that it needs
+provider: # Ray adds no firewall rule; see docs/reference/clusters.md for those that it needs
   type: gcp
   project_id: my-project
   region: us-west1

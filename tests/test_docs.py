@@ -12,7 +12,7 @@ import dynvcg
 from helpers import cli
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 
 def blocks(page, language):
@@ -54,7 +54,7 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_tutorials_commands_run(tmp_path):
-    page = ROOT / "docs/tutorial.md"
+    page = ROOT / "docs/guides/start.md"
     (tmp_path / "water.toml").write_text(blocks(page, "toml")[0])
     (tmp_path / "mine.py").write_text(blocks(page, "python")[0])
     for line in "".join(blocks(page, "sh")).splitlines():

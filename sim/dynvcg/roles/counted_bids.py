@@ -1,7 +1,7 @@
 """A stationary bidder's bids for a frame of counts.
 
 Her strategy is asked about a few *sample rounds*. Each is repeated a random number of times, and
-the bids are totalled with those repeats. docs/counts.md states the errors.
+the bids are totalled with those repeats. docs/reference/counts.md states the errors.
 
 - A value that has one or two outcomes gives a sample round for each, with binomial repeats.
 - A uniform value gives a grid of rounds, with multinomial repeats by Simpson's weights. If her bid

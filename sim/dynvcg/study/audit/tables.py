@@ -1,4 +1,4 @@
-"""An audit's tables. docs/audit.md lists their columns."""
+"""An audit's tables. docs/reference/audit.md lists their columns."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
