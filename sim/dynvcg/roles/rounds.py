@@ -17,6 +17,7 @@ from dynvcg.roles.budgets import Budgets
 from dynvcg.roles.clocks import Clock
 from dynvcg.roles.inbox import Inbox
 from dynvcg.roles.ledger import Ledger
+from dynvcg.roles.mean_bids import MeanBids
 from dynvcg.roles.menus import menu_for
 from dynvcg.roles.records import EpisodeRecord, Learned
 from dynvcg.roles.seller import Part, RoundPlayer, SellerSetup
