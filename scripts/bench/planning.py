@@ -4,6 +4,7 @@ import copy
 import multiprocessing
 import time
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ from dynvcg.engine.wiring import seller_view
 from dynvcg.mechanisms.base import Evidence
 from dynvcg.mechanisms.builtin import IhmdpVcg
 from dynvcg.mechanisms.offline import solve, welfare_tables
+from dynvcg.model.market import Model
 from dynvcg.model.random_markets import random_model
 
 
@@ -154,9 +156,44 @@ def against_mdp_solvers(states, actions, bidders, target):
         report(f"offline VCG, S={states} A={actions} n={bidders}", ours, name, theirs, target)
 
 
+def ring(states, bidders, seed, slip):
+    """Each action steps left, stays or steps right, and may slip to a neighbour instead."""
+    model, every = random_model(seed, 3, 3, bidders, alpha=0.1), np.arange(states)
+    kernel, rng = np.zeros((states, 3, states)), np.random.default_rng(seed)
+    for action, step in np.ndindex(3, 3):
+        kernel[every, action, (every + step - 1) % states] = (
+            1 - slip if step == action else slip / 2
+        )
+    auction = replace(model.auction, states=tuple(map(str, every)), receives=None)
+    return Model(auction, kernel, np.zeros((states, 3)), rng.random((bidders, states, 3)))
+
+
+def against_sparse_lps(states, bidders, seed, slip):
+    """HiGHS's sparse matrix is built off the clock. We start from the dense kernel."""
+    from scipy import optimize, sparse
+
+    model = ring(states, bidders, seed, slip)
+    flows = sparse.kron(sparse.eye(states), np.ones(3)) - sparse.csr_array(
+        model.kernel.reshape(-1, states).T
+    )
+    matrix = sparse.vstack([flows, np.ones(3 * states)]).tocsc()
+    totals = np.append(np.zeros(states), 1)
+    tables = welfare_tables(model.seller_rewards, model.rewards)
+    ours, solution = timed(lambda _: solve(model))
+    theirs, gains = timed(
+        lambda _: [
+            -optimize.linprog(-table.ravel(), A_eq=matrix, b_eq=totals).fun for table in tables
+        ]
+    )
+    np.testing.assert_allclose(solution.utilities, gains[0] - np.array(gains[1:]), atol=1e-5)
+    report(f"a ring, S={states} n={bidders} slip={slip}", ours, "sparse HiGHS", theirs, 1)
+
+
 if __name__ == "__main__":
     with threadpool_limits(1):
         against_highs(10, 9, 8, target=100)
         against_highs(20, 17, 16, target=1000)
         against_mdp_solvers(300, 17, 16, target=5)
+        for seed, slip in enumerate((0.0, 0.2, 0.5)):
+            against_sparse_lps(1000, 3, seed, slip)
         against_numpy(200, 65, 64, target=10)

@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 
 from dynvcg.model.occupancy import induced_policy, occupancy
 from dynvcg.planning.highs import OccupancyLP
-from dynvcg.planning.known import optimise
+from dynvcg.planning.known import DenseKernel, as_kernel, optimise
+from dynvcg.planning.sparse import SparseKernel
 
 
 def sparse_kernel(rng, states, actions, density):
@@ -31,13 +32,21 @@ def limit(chain):
 markets = st.integers(0, 10**6), st.integers(1, 4), st.integers(1, 3), st.sampled_from([0, 0.3, 1])
 
 
+KINDS = [DenseKernel, lambda table: SparseKernel.of(table, 1e-10)]
+
+
+@pytest.mark.parametrize("kind", KINDS, ids=["dense", "sparse"])
 @settings(max_examples=100)
 @given(*markets)
-def test_gains_equal_the_best_of_all_policies_from_every_start(seed, states, actions, density):
+def test_gains_equal_the_best_of_all_policies_from_every_start(
+    kind, seed, states, actions, density
+):
     rng, every = np.random.default_rng(seed), np.arange(states)
     kernel = sparse_kernel(rng, states, actions, density)
     objectives = rng.integers(-1, 3, (2, states, actions)).astype(float)
-    for rewards, gains, chosen in zip(objectives, *optimise(kernel, objectives), strict=True):
+    for rewards, gains, chosen in zip(objectives, *optimise(kind(kernel), objectives), strict=True):
+        shares = kind(kernel).shares(chosen)
+        np.testing.assert_allclose(shares, limit(kernel[every, chosen])[0], atol=1e-9)
         earned = {
             policy: limit(kernel[every, policy]) @ rewards[every, policy]
             for policy in product(range(actions), repeat=states)
@@ -77,6 +86,14 @@ def test_larger_markets_equal_highs(density, stickiness):
     assert_equals_highs(kernel, rng.random((3, 80, 4)))
 
 
+@pytest.mark.parametrize("slip", [0, 0.2, 0.6])
+def test_a_large_ring_equals_highs(slip):
+    steps = np.full((3, 3), slip / 2) + (1 - 1.5 * slip) * np.eye(3)
+    kernel = np.einsum("ad,dst->sat", steps, [np.roll(np.eye(200), d, 1) for d in (-1, 0, 1)])
+    assert isinstance(as_kernel(kernel), SparseKernel)
+    assert_equals_highs(kernel, np.random.default_rng(3).random((2, 200, 3)))
+
+
 def test_value_iteration_alone_solves_a_well_mixed_market(monkeypatch):
     monkeypatch.delattr("dynvcg.planning.known._iterate_policies")
     rng = np.random.default_rng(2)
@@ -86,7 +103,9 @@ def test_value_iteration_alone_solves_a_well_mixed_market(monkeypatch):
 
 def assert_equals_highs(kernel, objectives):
     lp = OccupancyLP(kernel, kernel, 0.0)
-    for rewards, gains, chosen in zip(objectives, *optimise(kernel, objectives), strict=True):
+    for rewards, gains, chosen in zip(
+        objectives, *optimise(as_kernel(kernel), objectives), strict=True
+    ):
         np.testing.assert_allclose(gains, np.vdot(lp.maximise(rewards), rewards), atol=1e-6)
         rho = occupancy(kernel, np.eye(kernel.shape[1])[chosen])
         np.testing.assert_allclose(gains, np.vdot(rho, rewards), atol=1e-10)

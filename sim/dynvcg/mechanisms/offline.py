@@ -14,7 +14,7 @@ from dynvcg.model.items import ItemAuction, ItemModel
 from dynvcg.model.market import Auction, Bools, Floats, Ints, Model
 from dynvcg.model.possible import Possible
 from dynvcg.planning.items import optimise_items
-from dynvcg.planning.known import advantages, optimise, state_shares
+from dynvcg.planning.known import advantages, as_kernel, optimise
 from dynvcg.planning.oracles.choosing import exact_oracle
 
 _ROUNDING = 1e-12  # as a share of the largest welfare in a round
@@ -84,9 +84,10 @@ def _solve_listed(model: Model) -> Solution:
         tables = possible.fill_rewards(welfare_tables(model.seller_rewards, model.rewards))
     if not np.isfinite(tables).all():
         raise InputError("the rewards are too large to add up: use larger units")
-    gains, actions = optimise(model.kernel, tables)
+    kernel = as_kernel(model.kernel)
+    gains, actions = optimise(kernel, tables)
     policy = possible.restrict((actions[0, :, None] == np.arange(tables.shape[2])) * 1.0)
-    rho = state_shares(model.kernel, actions[0]) * policy
+    rho = kernel.shares(actions[0])[:, None] * policy
     return _priced(model, tables, gains, policy, rho, np.abs(tables).max())
 
 
@@ -102,7 +103,7 @@ def _solve_unlisted(model: ItemModel) -> Solution:
         np.take_along_axis(model.rewards, menu.transpose(2, 0, 1), axis=2),
     )
     tables = welfare_tables(chosen.seller_rewards, chosen.rewards)
-    rho = state_shares(chosen.kernel, np.zeros(len(menu), int))
+    rho = as_kernel(chosen.kernel).shares(np.zeros(len(menu), int))[:, None]
     scale = max(np.abs(tables).max(), np.abs(model.rewards).max())
     solution = _priced(chosen, tables, best.gains, np.ones_like(rho), rho, scale)
     return replace(solution, menu=menu)
@@ -139,7 +140,7 @@ def optimal_allocations(model: Model, solution: Solution) -> Bools:
     """[S, A]: True for offline VCG's allocations, and for any that are equally good."""
     possible = Possible(model.seller_rewards)
     welfare = possible.fill_rewards(model.seller_rewards + model.rewards.sum(axis=0))
-    gains = advantages(model.kernel, welfare, solution.policy.argmax(axis=1))
+    gains = advantages(as_kernel(model.kernel), welfare, solution.policy.argmax(axis=1))
     scale = np.abs(welfare[solution.policy > 0]).max()
     return np.asarray(possible.mask & (gains >= -1e-9 * scale))
 

@@ -8,7 +8,7 @@ from dynvcg.model.items import ItemModel
 from dynvcg.model.market import Floats, Model
 from dynvcg.model.possible import Possible
 from dynvcg.planning.items import optimise_items
-from dynvcg.planning.known import optimise
+from dynvcg.planning.known import as_kernel, optimise
 from dynvcg.planning.oracles.choosing import exact_oracle
 
 
@@ -33,7 +33,7 @@ def _listed_parts(model: Model) -> tuple[Floats, float, float]:
     """The bidders' values, the best welfare of the seller alone, and the spread of her rewards."""
     possible = Possible(model.seller_rewards)
     own, values = possible.fill_rewards(model.seller_rewards), possible.fill_rewards(model.rewards)
-    alone = optimise(model.kernel, own[None]).gains[0, 0] if own.any() else 0.0
+    alone = optimise(as_kernel(model.kernel), own[None]).gains[0, 0] if own.any() else 0.0
     return values, alone, np.ptp(own)
 
 
