@@ -8,11 +8,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from dynvcg.engine.refusals import check_learnable
 from dynvcg.errors import InputError
 from dynvcg.model.random_markets import FAMILIES, random_model
 from dynvcg.plugins.base import Choice
 from dynvcg.protocol.network import Network
-from dynvcg.scenario.checks import check_learnable, check_runnable
+from dynvcg.scenario.checks import check_runnable
 from dynvcg.scenario.dumping import dumps, dumps_as_written
 from dynvcg.scenario.loading import TEMPLATE, bundled, load
 from dynvcg.scenario.overrides import parse_overrides

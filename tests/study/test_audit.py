@@ -156,7 +156,7 @@ def test_a_long_search_uses_counts_except_for_delays(monkeypatch):
     def noting(plan, match):
         found = setup(plan, match)
         rules = [rule for seat in found.players for rule in seat.strategy.settings.get("rules", ())]
-        played.add((found.sampling, any(rule.delay for rule in rules), bool(rules)))
+        played.add((found.order.sampling, any(rule.delay for rule in rules), bool(rules)))
         return found
 
     monkeypatch.setattr(Plan, "setup", noting)

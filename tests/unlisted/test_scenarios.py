@@ -14,11 +14,12 @@ from hypothesis import strategies as st
 from scipy.sparse import csr_array
 
 import dynvcg
+from dynvcg.engine.refusals import check_learnable
 from dynvcg.errors import InputError
 from dynvcg.mechanisms.builtin import PayAsBid
 from dynvcg.mechanisms.offline import solve
 from dynvcg.model.items import ItemModel
-from dynvcg.scenario.checks import check_learnable, check_runnable
+from dynvcg.scenario.checks import check_runnable
 from dynvcg.scenario.dumping import dumps
 from dynvcg.scenario.loading import load
 

@@ -26,7 +26,7 @@ _HORIZONS = (10**4, 10**6, 10**8)
 def check_mechanism(choice: Choice, scenario: Scenario) -> Check:
     """Play its first episodes in the scenario's market, with truthful bidders."""
     with blame(f"{scenario.source}: the mechanism to check"):
-        scenario.loader.load(choice, BaseMechanism)  # type: ignore[type-abstract]
+        scenario.loader.load(choice, BaseMechanism)
     scenario = replace(scenario, mechanism=choice, seats=(Seat(),) * len(scenario.seats))
     try:
         for rounds in _HORIZONS:

@@ -10,7 +10,8 @@ from dynvcg.checking.contract import PLAYS, Check, Comparison
 from dynvcg.checking.stationary import check_stationary
 from dynvcg.engine.backend import LocalBackend
 from dynvcg.engine.options import Options
-from dynvcg.engine.prepare import NOT_STATIONARY, load_strategy, prepare
+from dynvcg.engine.prepare import load_strategy, prepare
+from dynvcg.engine.refusals import NOT_STATIONARY
 from dynvcg.engine.run import Run
 from dynvcg.engine.setup import Setup
 from dynvcg.errors import DynvcgError
@@ -74,7 +75,7 @@ def check_strategy(choice: Choice, scenario: Scenario) -> Check:
     with blame(place):
         strategy = scenario.loader.load(choice, Strategy)
     trial = _trial(scenario, choice, strategy.build())
-    load_strategy(scenario.loader, choice, prepare(_truthful(trial)).demands, place)
+    load_strategy(scenario.loader, choice, prepare(_truthful(trial)).order, place)
     setup = prepare(trial)
     try:
         bids = Comparison(partial(_bids, setup), "its bids differ from round {}".format)
@@ -95,14 +96,14 @@ def check_strategy(choice: Choice, scenario: Scenario) -> Check:
             problems["is stationary"] = NOT_STATIONARY.format(choice.name)
     elif not any(problems.values()) and not (setup.sealed and observes(strategy.build())):
         in_posters_order = replace(prepare(_three_seats(scenario, choice)), rounds=scenario.rounds)
-        problems |= check_stationary(in_posters_order, setup.demands.sale_terms)
+        problems |= check_stationary(in_posters_order, setup.order.sale_terms)
     return Check(strategy.label, problems)
 
 
 def _trial(scenario: Scenario, choice: Choice, strategy: Strategy) -> Scenario:
     """With sealed bids if the scenario has them, or if she observes their results."""
     with blame(f"{scenario.source}: mechanism"):
-        own = scenario.loader.load(scenario.mechanism, BaseMechanism).build()  # type: ignore[type-abstract]
+        own = scenario.loader.load(scenario.mechanism, BaseMechanism).build()
     sealed = isinstance(own, SealedBid)
     if not (sealed or observes(strategy)) or scenario.sampling == "counts":
         return _three_seats(scenario, choice)

@@ -23,10 +23,8 @@ def suggest_counts(
 
     The runs are spread evenly over `setups`. `strategies` are all that will play, in any seat.
     """
-    for setup in setups:
-        delays = any(seat.network.has_delays for seat in setup.players)
-        if setup.sampling == "counts" or setup.sealed or delays:
-            return False
+    if not all(setup.could_use_counts for setup in setups):
+        return False
     built = {id(plugin): plugin.build() for plugin in {id(p): p for p in strategies}.values()}
     bid = fmean(_ARRAY_BID if bids_on_arrays(built[id(p)]) else _SINGLE_BID for p in strategies)
     seconds = runs * fmean(setup.rounds * (_ROUND + len(setup.players) * bid) for setup in setups)
@@ -41,9 +39,8 @@ def suggest_counts(
 
 def is_slow_on_ray(setup: Setup) -> bool:
     """Whether waiting for actors would take over a minute. If so, it says that they aren't used."""
-    exchanges = setup.episodes if setup.sampling == "counts" else 0
-    if setup.sealed and (setup.sealed.lots.sales_move or any(p.observes for p in setup.players)):
-        exchanges = setup.rounds  # in lockstep
+    observed = any(player.observes for player in setup.players)
+    exchanges = setup.order.waits(setup.rounds, setup.episodes, observed)
     seconds = exchanges * (_EXCHANGE + _ACTOR_CALL * min(len(setup.players), _MOST_ACTORS))
     if seconds > _LONG_ON_RAY:
         log.warning(

@@ -10,21 +10,20 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
 
 from dynvcg.engine import checkpoints
-from dynvcg.engine.events import warn_of_late_events
 from dynvcg.engine.forecast import suggest_counts
 from dynvcg.engine.options import Options
 from dynvcg.engine.prepare import prepare
 from dynvcg.engine.progress import progress_bar
 from dynvcg.engine.recovery import RecoveringRun
+from dynvcg.engine.refusals import check_options
 from dynvcg.engine.run import Checkpoint
-from dynvcg.engine.setup import Sealed, Setup, sampling_entry
+from dynvcg.engine.setup import Setup
+from dynvcg.engine.summary import run_summary
 from dynvcg.errors import InputError
 from dynvcg.plugins.sources import Sources
-from dynvcg.results.events import events_summary
 from dynvcg.results.folder import ARRIVALS, TRACE, Folder
 from dynvcg.results.logs import ArrivalLog, trace_table, write_part
 from dynvcg.results.result import RunResult
-from dynvcg.results.scorecard import Scorecard
 from dynvcg.results.tables import run_tables
 from dynvcg.roles.records import StepResult
 from dynvcg.scenario.dumping import dumps, dumps_as_written
@@ -64,31 +63,35 @@ class Job:
 
 
 def new_job(scenario: Scenario, options: Options) -> Job:
-    """Check everything, and warn if the seller will learn nothing."""
+    """Check everything, and warn of what the user may not expect."""
     setup = prepare(scenario)
-    if options.trace and options.trace.start >= setup.rounds:
-        raise InputError(f"the trace starts after the last of {setup.rounds:,} rounds")
-    if options.realtime and setup.offline:
-        raise InputError(
-            "an offline mechanism doesn't use the rounds' bids, so it has no real time"
-        )
-    if setup.sampling == "counts" and (options.trace or options.realtime):
-        raise InputError('a trace or a real-time run needs single rounds: use sampling = "rounds"')
+    check_options(setup, options)
     if not (options.trace or options.realtime):
         suggest_counts([setup], [player.strategy for player in setup.players])
+    for warning in _warnings(scenario, setup):
+        log.warning("%s", warning)
+    # Sealed bids need the items, which a market that is stored as tables has lost.
+    text = dumps_as_written(scenario) if setup.sealed else dumps(scenario)
+    return Job(scenario.name, text, setup, options)
+
+
+def _warnings(scenario: Scenario, setup: Setup) -> Iterator[str]:
+    """What the scenario asks for that will have no effect."""
     if setup.too_short:
-        log.warning("%s", setup.too_short)
-    warn_of_late_events(scenario)
+        yield setup.too_short
+    events = [at for at, _ in scenario.changes] + [seat.limits.joins for seat in scenario.seats]
+    if late := [at for at in events if at >= scenario.rounds]:
+        yield (
+            f"The run ends after {scenario.rounds:,} rounds, so what is set for round "
+            f"{min(late):,} or later doesn't happen."
+        )
     coalitions = setup.coalitions()
     for name, player in zip(setup.model.auction.bidders, setup.players, strict=True):
         has_allies = len(coalitions.get(player.coalition or "", ())) > 1
         if not has_allies and (player.coalition or player.needs_allies):
-            log.warning("Bidder %r has no allies: give several the same `coalition`.", name)
+            yield f"Bidder {name!r} has no allies: give several the same `coalition`."
         if player.observes and not player.learns:
-            log.warning("Bidder %r has `observe`, which only sealed-bid auctions call.", name)
-    # Sealed bids need the items, which a market that is stored as tables has lost.
-    text = dumps_as_written(scenario) if setup.sealed else dumps(scenario)
-    return Job(scenario.name, text, setup, options)
+            yield f"Bidder {name!r} has `observe`, which only sealed-bid auctions call."
 
 
 @contextmanager
@@ -140,35 +143,5 @@ def _play_to_end(job: Job, folder: Folder | None, progress: bool | None) -> RunR
         **asdict(run.timings),
         "versions": checkpoints.versions(),
     }
-    summary = _summary(job.name, setup, scorecard)
+    summary = run_summary(job.name, setup, scorecard)
     return RunResult(summary, run_tables(scorecard), job.scenario, timings)
-
-
-def _summary(name: str, setup: Setup, scorecard: Scorecard) -> dict[str, Any]:
-    players = dict(zip(setup.model.auction.bidders, setup.players, strict=True))
-    learners = [bidder for bidder, player in players.items() if player.learns]
-    return {
-        "scenario": name,
-        "mechanism": setup.mechanism.label,
-        "seed": setup.seed,
-        **sampling_entry(setup.sampling),
-        "missed_bids": "zero" if setup.missing_is_zero else "ignore",
-        "strategies": {bidder: player.strategy.label for bidder, player in players.items()},
-        "truthful": [bidder for bidder, player in players.items() if player.truthful],
-        "declared": {"offline": setup.offline, **asdict(setup.promises)},
-        **({"sealed": _sealed_summary(setup.sealed)} if setup.sealed else {}),
-        **({"learners": learners} if learners or setup.sealed else {}),
-        "stake": setup.stretches.stake(),
-        **scorecard.summary(),
-        **events_summary(scorecard, [player.limits for player in setup.players], setup.memory),
-    }
-
-
-def _sealed_summary(sealed: Sealed) -> dict[str, Any]:
-    return {
-        "units": sealed.terms.units,
-        "reserve": sealed.terms.reserve.tolist(),
-        "feedback": "bid-to-win" if sealed.terms.tells_bid_to_win else "own",
-        "value_known": "before" if sealed.knows_draw else "after",
-        "sales_move_market": sealed.lots.sales_move,
-    }

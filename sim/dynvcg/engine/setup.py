@@ -1,13 +1,12 @@
 """One run, fully specified and ready to travel to any process."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
+from dynvcg.engine.orders import Order, SealedOrder
 from dynvcg.mechanisms.base import BaseMechanism, Promises
 from dynvcg.mechanisms.offline import Solution
-from dynvcg.mechanisms.sealed import SaleTerms
 from dynvcg.mechanisms.stretches import Stretches
-from dynvcg.model.lots import Lots, marginal_values
 from dynvcg.model.market import Floats, Limits, Model, Noise
 from dynvcg.plugins.plugin import Plugin
 from dynvcg.plugins.sources import Sources
@@ -16,39 +15,18 @@ from dynvcg.strategies.base import Strategy
 
 
 @dataclass(frozen=True)
-class Demands:
-    """What a run needs of every strategy."""
-
-    report: bool = False
-    stationary: bool = False
-    sale_terms: SaleTerms | None = None  # if bids are sealed
-
-
-@dataclass(frozen=True, eq=False)
-class Sealed:
-    """What a sealed-bid auction adds to a setup."""
-
-    lots: Lots
-    by_stretch: tuple[SaleTerms, ...]
-    knows_draw: bool  # whether bidders see their drawn values before they bid
-
-    @property
-    def terms(self) -> SaleTerms:
-        """As they are at first."""
-        return self.by_stretch[0]
-
-
-@dataclass(frozen=True)
 class Player:
+    """A scenario's `Seat` with its strategy loaded, and what that strategy declares."""
+
     strategy: Plugin[Strategy]
-    truthful: bool  # whether that is the built-in strategy `truthful`
-    needs_allies: bool  # as the strategy declares
-    observes: bool = False
-    learns: bool = False  # from the results of sales or, where there are none, of episodes
-    noise: Noise = "bernoulli"
-    network: Network = field(default_factory=Network)
-    coalition: str | None = None
-    limits: Limits = field(default_factory=Limits)
+    truthful: bool  # whether it is the built-in strategy `truthful`
+    needs_allies: bool
+    observes: bool
+    learns: bool  # from the results of sales or, where there are none, of episodes
+    noise: Noise
+    network: Network
+    coalition: str | None
+    limits: Limits
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,23 +38,26 @@ class Setup:
     benchmark: Solution  # offline VCG: see `Stretches.benchmark`
     players: tuple[Player, ...]
     mechanism: Plugin[BaseMechanism]
-    offline: bool  # whether the mechanism needs the true kernel and the bidders' tables
-    sealed: Sealed | None  # None in the poster's order of a round
+    order: Order
     promises: Promises
     memory: float | None  # see `BaseMechanism.remembers_for`
     rounds: int
     seed: int
-    sampling: str  # "rounds" or "counts"
     episodes: int
     deadline: int | None
-    missing_is_zero: bool
     timeout: float  # seconds for one call to a user's code
     too_short: str | None  # why the seller will learn nothing in this run, if so
 
     @property
-    def demands(self) -> Demands:
-        terms = self.sealed.terms if self.sealed else None
-        return Demands(self.offline, self.sampling == "counts", terms)
+    def sealed(self) -> SealedOrder | None:
+        """The order, if bids are sealed."""
+        return self.order if isinstance(self.order, SealedOrder) else None
+
+    @property
+    def could_use_counts(self) -> bool:
+        """Whether it plays each round, though stationary strategies could be sampled by counts."""
+        delays = any(player.network.has_delays for player in self.players)
+        return self.order.sampling == "rounds" and not (self.sealed or delays)
 
     @property
     def values_are_constant(self) -> bool:
@@ -87,12 +68,9 @@ class Setup:
         return any("budget" in player.limits.given() for player in self.players)
 
     def bid_values(self, seat: int) -> Floats:
-        """[S, A]: the mean values that her strategy sees. Under sealed bids, of the last unit."""
+        """[S, A]: the mean values that her strategy sees."""
         rewards = self.model.rewards[seat, :, : len(self.model.auction.seen_by(seat).actions)]
-        if self.sealed is None:
-            return rewards.copy()
-        lots = self.sealed.lots
-        return marginal_values(rewards, lots.alone[seat])[:, lots.held[seat]]
+        return self.order.bid_values(seat, rewards)
 
     def coalitions(self) -> dict[str, list[int]]:
         """The seats in each coalition."""
@@ -107,8 +85,3 @@ class Setup:
         plugins = {id(player.strategy): player.strategy for player in self.players}
         for plugin in (self.mechanism, *plugins.values()):
             yield from plugin.sources()
-
-
-def sampling_entry(sampling: str) -> dict[str, str]:
-    """For a summary. The default is left out, so that a seed's results stay the same bytes."""
-    return {} if sampling == "rounds" else {"sampling": sampling}

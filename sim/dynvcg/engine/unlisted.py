@@ -1,25 +1,22 @@
-"""Refuse an unlisted market to a mechanism that needs the list, and say what to choose instead."""
+"""The message for a mechanism that needs a listed market: why, and what to choose instead."""
 
 from collections.abc import Mapping
 from inspect import signature
 from typing import Any
 
-from dynvcg.errors import InputError
 from dynvcg.mechanisms.base import BaseMechanism
 from dynvcg.mechanisms.builtin import FastPosteriorVcg
 from dynvcg.model.allocations import count_allocations
-from dynvcg.model.items import ItemModel, Items
+from dynvcg.model.items import Items
 from dynvcg.plugins.catalogue import built_ins
 from dynvcg.scenario.scenario import Scenario
 
 
-def check_listed(scenario: Scenario) -> None:
-    """Refuse an unlisted market, for a mechanism that needs a table over all allocations."""
-    if isinstance(scenario.model, ItemModel):
-        raise InputError(
-            f"{scenario.source}: the market has {_allocations(scenario.model.auction.items)} "
-            f"allocations, which is too many to list. {_what_to_choose(scenario)}"
-        )
+def too_many_to_list(scenario: Scenario, items: Items) -> str:
+    return (
+        f"the market has {_allocations(items)} allocations, which is too many to list. "
+        f"{_what_to_choose(scenario)}"
+    )
 
 
 def _allocations(items: Items) -> str:
@@ -35,7 +32,7 @@ def _allocations(items: Items) -> str:
 def _what_to_choose(scenario: Scenario) -> str:
     """Some settings turn a mechanism that could run here into its `alternative`, which can't."""
     choice, steps = scenario.mechanism, []
-    known = built_ins(BaseMechanism)  # type: ignore[type-abstract]
+    known = built_ins(BaseMechanism)
     advised = known.get(choice.key) if isinstance(choice.target, str) else None
     if advised and advised.alternative and not advised.needs_listed_market:
         name, other = advised.name, advised.alternative.name

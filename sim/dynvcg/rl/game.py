@@ -9,11 +9,12 @@ import numpy as np
 
 from dynvcg.engine.backend import LocalBackend
 from dynvcg.engine.prepare import prepare
+from dynvcg.engine.refusals import check_agents
 from dynvcg.engine.run import Checkpoint, Run
 from dynvcg.engine.setup import Setup
 from dynvcg.errors import InputError, did_you_mean
 from dynvcg.plugins.base import Choice
-from dynvcg.plugins.plugin import Installed, Plugin
+from dynvcg.plugins.plugin import Installed, Plugin, blame
 from dynvcg.rl.seats import Array, EpisodeSeat, Info, SaleSeat, Seat
 from dynvcg.scenario.scenario import Scenario
 
@@ -129,21 +130,11 @@ def _seat_numbers(scenario: Scenario, agents: list[str]) -> dict[str, int]:
 
 
 def _prepare(scenario: Scenario, numbers: Iterable[int]) -> Setup:
-    """Refuses runs in which agents could learn nothing. Their seats' strategies are not loaded."""
-    if scenario.sampling == "counts":
-        raise InputError(
-            f'{scenario.source}: sampling = "counts" can\'t simulate the agent, because she '
-            'adds up her own bids round by round. Give overrides={"sampling": "rounds"}'
-        )
+    """The strategies that the scenario has in the agents' seats are not loaded."""
     seats = list(scenario.seats)
     for number in numbers:
         seats[number] = replace(seats[number], strategy=Choice("truthful"))
     setup = prepare(replace(scenario, seats=tuple(seats)))
-    if setup.offline:
-        raise InputError(
-            f"{scenario.source}: {setup.mechanism.label} ignores the rounds' bids, so no action "
-            "could change anything. Choose a mechanism that learns"
-        )
-    if setup.too_short:
-        raise InputError(f"{scenario.source}: {setup.too_short}")
+    with blame(scenario.source):
+        check_agents(setup)
     return setup

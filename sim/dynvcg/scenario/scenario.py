@@ -44,6 +44,11 @@ class Scenario:
     sweep: Mapping[str, Any]
     compare: Mapping[str, Any]
 
+    def markets(self) -> list[tuple[str, Model]]:
+        """Each market of the run, after its place for an error message."""
+        later = [(f"{self.source}: changes (at {at:,})", model) for at, model in self.changes]
+        return [(self.source, self.model), *later]
+
     @property
     def has_events(self) -> bool:
         """Whether a bidder joins, leaves or has a budget, or the market changes."""

@@ -51,13 +51,12 @@ def coalition_cases(
 
 
 def is_faster_by_counts(setup: Setup) -> bool:
-    delays = any(player.network.has_delays for player in setup.players)
-    return not (delays or setup.sealed) and setup.rounds > _ROUNDS_LIKE_AN_EPISODE * setup.episodes
+    return setup.could_use_counts and setup.rounds > _ROUNDS_LIKE_AN_EPISODE * setup.episodes
 
 
 def search_matches(setup: Setup, effort: float) -> int:
     """It follows from the size of a match, and never from a clock, so an audit can be repeated."""
-    by_counts = setup.sampling == "counts" or is_faster_by_counts(setup)
+    by_counts = setup.order.sampling == "counts" or is_faster_by_counts(setup)
     like_an_episode = _SALES_LIKE_AN_EPISODE if setup.sealed else _ROUNDS_LIKE_AN_EPISODE
     work = setup.episodes + 5 + (0 if by_counts else setup.rounds / like_an_episode)
     work *= (len(setup.players) + 4) / 8 * (5 if isinstance(setup.model, ItemModel) else 1)

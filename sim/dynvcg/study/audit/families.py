@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from dynvcg.engine.prepare import refusal
+from dynvcg.engine.refusals import strategy_refusal
 from dynvcg.engine.setup import Setup
 from dynvcg.plugins.base import Choice
 from dynvcg.plugins.catalogue import built_ins
@@ -29,7 +29,9 @@ _GRIDS: dict[str, dict[str, list[float]]] = {
 
 def default_families(setup: Setup) -> list[Choice]:
     known, names = built_ins(Strategy), [*_GRIDS, *["pacer"] * setup.has_budgets]
-    return [Choice(name) for name in names if not refusal(known[name](), name, setup.demands)]
+    return [
+        Choice(name) for name in names if not strategy_refusal(known[name](), name, setup.order)
+    ]
 
 
 @dataclass(frozen=True)

@@ -61,9 +61,9 @@ class Space:
         self._auction = setup.model.auction
         self._largest = float(f"{np.abs(setup.model.rewards).max() or self._auction.span:.3g}")
         self._reach = _REACH * self._largest
-        self._is_timed = not setup.offline
+        self._is_timed = not setup.order.offline
         # A delayed sealed bid misses its sale, as a withheld one does.
-        self._has_delays = self._is_timed and setup.sampling == "rounds" and not setup.sealed
+        self._has_delays = self._is_timed and setup.order.sampling == "rounds" and not setup.sealed
         visits = setup.benchmark.occupancy.sum(axis=1)
         often = np.argsort(-visits, kind="stable")
         groups = np.array_split(often, min(len(often), MOST_STATES))

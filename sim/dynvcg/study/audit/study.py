@@ -127,9 +127,9 @@ class Audit(Study[AuditResult]):
     def _add_twins_by_counts(self) -> dict[int, int]:
         instances, twins = self.plan.instances, {}
         for number, setup in enumerate(instances.copy()):
-            if setup.sampling == "rounds" and choosing.is_faster_by_counts(setup):
+            if choosing.is_faster_by_counts(setup):
                 twins[number] = len(instances)
-                instances.append(replace(setup, sampling="counts"))
+                instances.append(replace(setup, order=replace(setup.order, sampling="counts")))
         return twins
 
     def play(self, runner: MatchRunner) -> Found:

@@ -12,7 +12,8 @@ import pandas as pd
 from dynvcg.engine import checkpoints, lifecycle
 from dynvcg.engine.forecast import suggest_counts
 from dynvcg.engine.prepare import load_strategy, prepare
-from dynvcg.engine.setup import Setup, sampling_entry
+from dynvcg.engine.setup import Setup
+from dynvcg.engine.summary import sampling_entry
 from dynvcg.errors import DynvcgError, InputError
 from dynvcg.model.market import Model
 from dynvcg.plugins.base import Choice
@@ -113,7 +114,7 @@ class Study(ABC, Generic[R]):
     def enter(self, scenario: Scenario, setup: Setup, choice: Choice, place: str) -> int:
         """Load a strategy and return its index in the plan. Errors name `place`."""
         place = f"{scenario.source}: {place}"
-        return self.plan.enter(load_strategy(scenario.loader, choice, setup.demands, place))
+        return self.plan.enter(load_strategy(scenario.loader, choice, setup.order, place))
 
     def sources(self) -> Iterator[Sources]:
         for plugin in (*self.plan.entrants, *(setup.mechanism for setup in self.plan.instances)):

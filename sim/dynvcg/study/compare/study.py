@@ -86,7 +86,7 @@ class Comparison(Study[CompareResult]):
                 if strategy not in (SUITED, OWN):
                     scenario.loader.load(strategy, Strategy)
                 choice = Choice(written.target, own)
-                plugin = scenario.loader.load(choice, BaseMechanism)  # type: ignore[type-abstract]
+                plugin = scenario.loader.load(choice, BaseMechanism)
                 sealed = isinstance(declared := plugin.build(), SealedBid)
             if any(plugin.matches(other) and strategy.label == who for other, who in seen):
                 continue
@@ -122,7 +122,7 @@ class Comparison(Study[CompareResult]):
         setup = prepare(scenario)
         if setup.too_short:
             raise InputError(setup.too_short)
-        terms = setup.demands.sale_terms
+        terms = setup.order.sale_terms
         can_tell = bool(terms and terms.known_price and (terms.tells_bid_to_win or free_feedback))
         choices, reason = bidders.suited(setup, can_tell)
         if strategy != SUITED:

@@ -81,7 +81,7 @@ def tables(samples: Sequence[Sample], limit: float) -> dict[str, pd.DataFrame]:
     utilities.append(_utilities(REFERENCE, names, ["truthful"] * len(names), offline_utilities))
     for sample in samples:
         setup, whole = sample.setups[0], sample.totals @ SHARES
-        terms = setup.demands.sale_terms
+        terms = setup.order.sale_terms
         settled = judge(np.hstack([sample.change, -sample.change]) - limit)[0]
         rows.append(
             _row(sample.label, sample.bidders, sample.figures, sample.utilities, first)

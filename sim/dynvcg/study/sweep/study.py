@@ -141,7 +141,7 @@ class Sweep(Study[SweepResult]):
             **{name: column.ravel() for name, column in estimate(by_cell)._asdict().items()},
             replicates=np.isfinite(by_cell).sum(axis=0).ravel(),
         )
-        offline = [self.plan.instances[m[0].instance].offline for m in self.matches]
+        offline = [self.plan.instances[m[0].instance].order.offline for m in self.matches]
         too_short = (mean(by_cell)[:, MEASURES.index("episodes")] == 1) & ~np.array(offline)
         regret = by_cell[..., MEASURES.index("regret_welfare")]
         summary = {
