@@ -16,7 +16,7 @@ from dynvcg.scenario.loading import Source, load
 if TYPE_CHECKING:
     from dynvcg.checking.contract import Check
     from dynvcg.mechanisms.offline import Solution
-    from dynvcg.results.result import Result, RunResult
+    from dynvcg.results.result import BaseResult, RunResult
 
 Overrides: TypeAlias = Mapping[str, Any] | None
 
@@ -85,7 +85,7 @@ def resume(
     bidders_per_actor: int | None = None,
     workers: int | None = None,
     progress: bool | None = None,
-) -> Result:
+) -> BaseResult:
     """Finish an interrupted run or study; a finished one is just opened."""
     from dynvcg.engine import lifecycle
     from dynvcg.results.folder import Folder

@@ -7,7 +7,7 @@ import pytest
 
 import dynvcg
 from dynvcg.strategies.lie import Rule
-from dynvcg.study.audit.cases import Part
+from dynvcg.study.audit.cases import LiePart
 from dynvcg.study.audit.space import joined
 
 REPRODUCE = Path(__file__).parents[2] / "scripts" / "reproduce"
@@ -46,17 +46,17 @@ def test_no_lie_gains_once_the_planted_flaw_is_removed(panel):
 @pytest.mark.parametrize(
     ("later", "overrides"),
     [
-        (Part(0, Rule(("thin",), stop=0.2, bid=0.1)), True),
-        (Part(0, Rule(withhold=True)), True),
-        (Part(0, Rule(("thin",), stop=0.05, bid=0.1)), False),
-        (Part(0, Rule(("rich",), bid=0.1)), False),
-        (Part(0, Rule(bundles=(0,), bid=0.1)), False),
-        (Part(0, Rule(delay=5)), False),
-        (Part(1, Rule(bid=0.1)), False),
+        (LiePart(0, Rule(("thin",), stop=0.2, bid=0.1)), True),
+        (LiePart(0, Rule(withhold=True)), True),
+        (LiePart(0, Rule(("thin",), stop=0.05, bid=0.1)), False),
+        (LiePart(0, Rule(("rich",), bid=0.1)), False),
+        (LiePart(0, Rule(bundles=(0,), bid=0.1)), False),
+        (LiePart(0, Rule(delay=5)), False),
+        (LiePart(1, Rule(bid=0.1)), False),
     ],
 )
 def test_a_rule_is_dropped_only_if_a_later_one_overrides_all_of_it(later, overrides):
-    first = Part(0, Rule(("thin",), stop=0.1, bid=0.0))
+    first = LiePart(0, Rule(("thin",), stop=0.1, bid=0.0))
     assert joined([first, later]) == ((later,) if overrides else (first, later))
 
 

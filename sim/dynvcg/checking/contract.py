@@ -37,7 +37,7 @@ class Check:
         return "\n".join([f"{self.label} {'passes' if self else 'fails'}", *lines])
 
 
-class Comparison:
+class FirstPlay:
     """Plays once, and compares later runs with that one.
 
     `play` returns an array with a row for each round or episode. `where` words a row's index.

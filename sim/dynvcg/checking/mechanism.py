@@ -6,7 +6,7 @@ from typing import cast
 
 import numpy as np
 
-from dynvcg.checking.contract import PLAYS, Check, Comparison
+from dynvcg.checking.contract import PLAYS, Check, FirstPlay
 from dynvcg.engine.backend import LocalBackend
 from dynvcg.engine.prepare import prepare
 from dynvcg.engine.run import Run
@@ -34,7 +34,7 @@ def check_mechanism(choice: Choice, scenario: Scenario) -> Check:
                 break
         else:
             return Check(choice.label, {PLAYS: setup.too_short})
-        terms = Comparison(partial(_terms, setup), lambda k: f"episode {k + 1} differs")
+        terms = FirstPlay(partial(_terms, setup), lambda k: f"episode {k + 1} differs")
     except DynvcgError as error:
         return Check(choice.label, {PLAYS: str(error)})
     problems = terms.common_rules("view.rng")

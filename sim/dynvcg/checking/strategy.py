@@ -6,7 +6,7 @@ from typing import cast
 
 import numpy as np
 
-from dynvcg.checking.contract import PLAYS, Check, Comparison
+from dynvcg.checking.contract import PLAYS, Check, FirstPlay
 from dynvcg.checking.stationary import check_stationary
 from dynvcg.engine.backend import LocalBackend
 from dynvcg.engine.options import Options
@@ -78,7 +78,7 @@ def check_strategy(choice: Choice, scenario: Scenario) -> Check:
     load_strategy(scenario.loader, choice, prepare(_truthful(trial)).order, place)
     setup = prepare(trial)
     try:
-        bids = Comparison(partial(_bids, setup), "its bids differ from round {}".format)
+        bids = FirstPlay(partial(_bids, setup), "its bids differ from round {}".format)
     except DynvcgError as error:
         return Check(strategy.label, {PLAYS: str(error)})
     if np.isnan(bids.expected[:, ::2]).all():

@@ -10,7 +10,7 @@ from dynvcg.reports.crowds import MOST_ROWS, largest_and_rest
 
 if TYPE_CHECKING:
     from dynvcg.mechanisms.offline import Solution
-    from dynvcg.results.result import Result
+    from dynvcg.results.result import BaseResult
 
 _STATE_COLUMNS = 4
 
@@ -50,7 +50,7 @@ def show_solution(solution: Solution) -> None:
         )
 
 
-def show_result(result: Result, as_json: bool) -> None:
+def show_result(result: BaseResult, as_json: bool) -> None:
     from dynvcg.results import result as results
 
     if as_json:
@@ -75,7 +75,7 @@ def show_result(result: Result, as_json: bool) -> None:
     print(f"Results are in {result.folder}")
 
 
-def _show_run(result: Result) -> None:
+def _show_run(result: BaseResult) -> None:
     from dynvcg.reports.run import summary_tables
 
     summary, timings = result.summary, result.timings

@@ -5,11 +5,11 @@ from typing import Any
 
 import pandas as pd
 
-from dynvcg.results.result import Result
+from dynvcg.results.result import BaseResult
 from dynvcg.wording import counted, number
 
 
-def heading(result: Result) -> str:
+def heading(result: BaseResult) -> str:
     summary = result.summary
     title = f"{result.kind.capitalize()} of {summary['scenario']}"
     if result.kind == "compare":
@@ -27,7 +27,7 @@ def heading(result: Result) -> str:
     )
 
 
-def main_table(result: Result) -> pd.DataFrame:
+def main_table(result: BaseResult) -> pd.DataFrame:
     summary, tables = result.summary, result.tables
     if result.kind == "tournament":
         table = tables["standings"]

@@ -10,9 +10,9 @@ from dynvcg.plugins.sources import Sources
 from dynvcg.results.folder import CHECKPOINTS, SCENARIO, Folder
 from dynvcg.results.loading import load_result
 from dynvcg.results.locations import hold, hold_new
-from dynvcg.results.result import Result
+from dynvcg.results.result import BaseResult
 
-Result_co = TypeVar("Result_co", bound=Result, covariant=True)
+Result_co = TypeVar("Result_co", bound=BaseResult, covariant=True)
 
 
 class Work(Protocol[Result_co]):
@@ -62,14 +62,14 @@ def start(
         return result
 
 
-def resume(path: Path, changes: dict[str, Any], progress: bool | None) -> Result:
+def resume(path: Path, changes: dict[str, Any], progress: bool | None) -> BaseResult:
     """Finish interrupted work. `changes` replace the options that it began with."""
     with hold(path) as folder:
         folder.move_up()
         if folder.finished and not folder.staging.names():
             return load_result(path)
         work_folder = folder.work_folder
-        work: Work[Result] = checkpoints.latest(work_folder)
+        work: Work[BaseResult] = checkpoints.latest(work_folder)
         for key in sorted(changes.keys() - vars(work.options).keys()):
             raise InputError(f"the work in {path} has no option {key!r}")
         for edited in work_folder.users_files([SCENARIO]):

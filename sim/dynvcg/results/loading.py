@@ -11,7 +11,7 @@ import pandas as pd
 from dynvcg.errors import InputError
 from dynvcg.results.folder import SCENARIO, SUMMARY, TIMINGS, Folder
 from dynvcg.results.locations import Location, locate
-from dynvcg.results.result import FORMAT, Result, RunResult, reading
+from dynvcg.results.result import FORMAT, BaseResult, RunResult, reading
 from dynvcg.results.studies import STUDIES
 
 
@@ -20,7 +20,7 @@ def read_table(path: Path) -> pd.DataFrame:
     return pd.read_parquet(io.BytesIO(path.read_bytes()))
 
 
-def load_result(path: Location) -> Result:
+def load_result(path: Location) -> BaseResult:
     """Open a finished results folder."""
     folder = locate(path)
     _require_finished(Folder(folder))

@@ -6,13 +6,13 @@ from pathlib import Path
 from dynvcg.errors import InputError, did_you_mean
 from dynvcg.results.loading import load_result
 from dynvcg.results.locations import Location, given_or_new, hold
-from dynvcg.results.result import REPORT, Result, naming_damage, page_of
+from dynvcg.results.result import REPORT, BaseResult, naming_damage, page_of
 
 FORMATS = ("pdf", "svg", "png")
 
 
 def report(
-    *results: Result | Location,
+    *results: BaseResult | Location,
     figures: str | Sequence[str] = (),
     out: Location | None = None,
     overwrite: bool = False,
@@ -28,7 +28,7 @@ def report(
             raise InputError(f"figures can't be saved as {kind!r}: {did_you_mean(kind, FORMATS)}")
     if not results:
         raise InputError("a report needs at least one result or folder")
-    loaded = [each if isinstance(each, Result) else load_result(each) for each in results]
+    loaded = [each if isinstance(each, BaseResult) else load_result(each) for each in results]
     page = page_of(*loaded)
     with naming_damage(*loaded):
         files = {REPORT: page.html().encode()}

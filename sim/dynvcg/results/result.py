@@ -27,8 +27,8 @@ REPORT = "report.html"
 
 
 @dataclass(eq=False, repr=False)
-class Result:
-    """What a run or a study found."""
+class BaseResult:
+    """What a run or a study found. `RunResult` and each `StudyResult` extend it."""
 
     kind: ClassVar[str]
     table_names: ClassVar[tuple[str, ...]]
@@ -92,7 +92,7 @@ class Result:
             self.folder = folder.path
 
 
-class RunResult(Result):
+class RunResult(BaseResult):
     kind = "run"
     table_names = ("episodes", "bidders", "policy", "estimates")
     summary_keys: ClassVar[dict[Any, str]] = {
@@ -141,7 +141,7 @@ class RunResult(Result):
         return self.tables["estimates"]
 
 
-def page_of(*results: Result) -> "Page":
+def page_of(*results: BaseResult) -> "Page":
     """The report of one result, or the comparison of several runs."""
     from dynvcg.reports import audit, comparison, mechanisms, page, run, studies  # slow to import
 
@@ -178,7 +178,7 @@ def reading(what: object) -> Iterator[None]:
 
 
 @contextmanager
-def naming_damage(*results: Result) -> Iterator[None]:
+def naming_damage(*results: BaseResult) -> Iterator[None]:
     """If using these results fails, name the files that have changed since they were written."""
     try:
         yield

@@ -5,12 +5,12 @@ from typing import Any, ClassVar
 import pandas as pd
 
 from dynvcg.results.folder import Folder
-from dynvcg.results.result import Result
+from dynvcg.results.result import BaseResult
 
 _FORMULA = r"^(\s*[=+\-@])"
 
 
-class StudyResult(Result):
+class StudyResult(BaseResult):
     """Its tables are attributes too, and are written as CSV beside the Parquet files."""
 
     summary_keys: ClassVar[dict[Any, str]] = {

@@ -15,7 +15,7 @@ from dynvcg.engine.setup import Setup
 from dynvcg.errors import InputError, did_you_mean
 from dynvcg.plugins.base import Choice
 from dynvcg.plugins.plugin import Installed, Plugin, blame
-from dynvcg.rl.seats import Array, EpisodeSeat, Info, SaleSeat, Seat
+from dynvcg.rl.seats import AgentSeat, Array, EpisodeSeat, Info, SaleSeat
 from dynvcg.scenario.scenario import Scenario
 
 try:
@@ -35,7 +35,7 @@ class Game:
     def __init__(self, scenario: Scenario, agents: Iterable[str]) -> None:
         self._numbers = _seat_numbers(scenario, list(agents))
         setup = _prepare(scenario, self._numbers.values())
-        self._kind: type[Seat] = SaleSeat if setup.sealed else EpisodeSeat
+        self._kind: type[AgentSeat] = SaleSeat if setup.sealed else EpisodeSeat
         agent = Plugin[Any]("agent", Installed(self._kind.__module__, self._kind.__name__), {})
         players = list(setup.players)
         self.observation_spaces: dict[str, Space[Any]] = {}
@@ -92,7 +92,7 @@ class Game:
         roles = cast(LocalBackend, run.backend)
         self._market = roles.market
         self._seats = {
-            name: (cast(Seat, roles.bidders[number].strategy), roles.bidders[number])
+            name: (cast(AgentSeat, roles.bidders[number].strategy), roles.bidders[number])
             for name, number in self._numbers.items()
         }
         return run
@@ -101,7 +101,7 @@ class Game:
         state = self._market.state
         return {name: seat.look(own, now, state) for name, (seat, own) in self._seats.items()}
 
-    def _read(self, actions: Mapping[str, Any]) -> list[tuple[Seat, Any]]:
+    def _read(self, actions: Mapping[str, Any]) -> list[tuple[AgentSeat, Any]]:
         """All are read before any is taken, so that a wrong one leaves the run as it was."""
         if not hasattr(actions, "keys") or actions.keys() != self._seats.keys():
             given = list(actions) if hasattr(actions, "keys") else type(actions).__name__

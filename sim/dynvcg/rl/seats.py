@@ -22,7 +22,7 @@ Bounds = tuple[Array, Array]  # the lowest and the highest entries
 Info = dict[str, Any]
 
 
-class Seat(Protocol):
+class AgentSeat(Protocol):
     @staticmethod
     def bounds(setup: Setup, seat: int) -> tuple[Bounds, Bounds]:
         """Of her observations, and of her actions."""

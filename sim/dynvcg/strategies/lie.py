@@ -59,8 +59,8 @@ class Rule:
         return rows & (columns if self.bundles or self.allocations else stakes)
 
 
-class Stretch(NamedTuple):
-    """What she does from one round until the next stretch. The tables are [S, A]."""
+class Period(NamedTuple):
+    """What she does from one round until the next period. The tables are [S, A]."""
 
     start: int
     bids: Floats  # NaN where she bids her value
@@ -82,7 +82,7 @@ class Lie(Strategy):
 
     def start(self) -> None:
         starts = sorted({0, *self.switching_rounds()} - {self.horizon})
-        self.stretches = [self._stretch(start) for start in starts]
+        self.periods = [self._period(start) for start in starts]
 
     values_changed = start
 
@@ -92,15 +92,15 @@ class Lie(Strategy):
     def bid_many(self, outcomes: Outcomes) -> Floats | Bid:
         rounds, bids = outcomes.round, outcomes.value
         withheld, delays = np.zeros(len(bids), np.bool_), np.zeros(len(bids), np.int64)
-        edges = [*rounds.searchsorted([stretch.start for stretch in self.stretches]), len(bids)]
-        for stretch, first, stop in zip(self.stretches, edges, edges[1:], strict=False):
+        edges = [*rounds.searchsorted([period.start for period in self.periods]), len(bids)]
+        for period, first, stop in zip(self.periods, edges, edges[1:], strict=False):
             if first < stop:
                 part = slice(first, stop)
-                lies = outcomes.lookup(stretch.bids)[part]
+                lies = outcomes.lookup(period.bids)[part]
                 bids[part] = np.where(np.isnan(lies), bids[part], lies)
-                withheld[part] = outcomes.lookup(stretch.withheld)[part]
+                withheld[part] = outcomes.lookup(period.withheld)[part]
                 if not self.stationary:
-                    delays[part] = outcomes.lookup(stretch.delays)[part]
+                    delays[part] = outcomes.lookup(period.delays)[part]
         if self.stationary:
             return Bid(bids, withhold=withheld) if withheld.any() else bids
         return Bid(bids, delays, withheld)
@@ -113,13 +113,13 @@ class Lie(Strategy):
                     f"rule {number}: an offline mechanism takes one report before the first round, "
                     "so remove `start`, `stop` and `delay`"
                 )
-        _, bids, withheld, _ = self.stretches[0]
+        _, bids, withheld, _ = self.periods[0]
         return np.where(withheld, 0.0, np.where(np.isnan(bids), table, bids))
 
     def _round(self, share: float) -> int:
         return round(share * self.horizon)
 
-    def _stretch(self, start: int) -> Stretch:
+    def _period(self, start: int) -> Period:
         shape = self.rewards.shape
         bids, withheld, delays = np.full(shape, np.nan), np.zeros(shape, bool), np.zeros(shape, int)
         for number, rule in enumerate(self.rules, 1):
@@ -136,7 +136,7 @@ class Lie(Strategy):
                 withheld[where] = rule.withhold
             if rule.delay:
                 delays[where] = rule.delay
-        return Stretch(start, bids, withheld, delays)
+        return Period(start, bids, withheld, delays)
 
 
 def _read(number: int, written: object) -> Rule:

@@ -9,7 +9,7 @@ from dynvcg.mechanisms.posterior.beliefs import (
     ValuePosterior,
     borrowed_transitions,
 )
-from dynvcg.mechanisms.posterior.plan import Plan
+from dynvcg.mechanisms.posterior.plan import MeanPlan
 from dynvcg.mechanisms.posterior.sampling import (
     HOPE,
     Decision,
@@ -28,7 +28,7 @@ SPREAD, SPREAD_WITHOUT = 0.45, 0.8  # for the policy, and for the policies witho
 _SPREADS = np.outer([SPREAD, SPREAD_WITHOUT], [1, -1]).reshape(2, 1, 2, 1, 1)  # in mirrored pairs
 
 
-class ListedLearner:
+class ListedSampler:
     def __init__(self, view: SellerView, outlook: Outlook, explore: float, pool: bool) -> None:
         self._outlook, self._explore = outlook, explore
         self._arms = Arms(view.auction, pool)
@@ -54,7 +54,7 @@ class ListedLearner:
         kernel = separate = self._kernel(transitions, 0.0)
         if (borrowed := borrowed_transitions(transitions)) is not None:
             kernel = self._kernel(transitions, borrowed)
-        plan = Plan(self._arms, self._own, self._possible, values.mean, kernel.mean, self._bias)
+        plan = MeanPlan(self._arms, self._own, self._possible, values.mean, kernel.mean, self._bias)
         self._bias = plan.bias
 
         # Exploring borrows no transitions, so an allocation that is unlike the others gets tried.

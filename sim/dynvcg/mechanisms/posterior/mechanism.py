@@ -14,9 +14,9 @@ import numpy as np
 from dynvcg.errors import InputError
 from dynvcg.mechanisms.base import Disclosure, Evidence, Promises, SellerView, Terms
 from dynvcg.mechanisms.constants import NonNegative, Positive
-from dynvcg.mechanisms.posterior.listed import ListedLearner
+from dynvcg.mechanisms.posterior.listed import ListedSampler
 from dynvcg.mechanisms.posterior.prices import Accounts
-from dynvcg.mechanisms.posterior.sampling import Learner
+from dynvcg.mechanisms.posterior.sampling import Sampler
 from dynvcg.mechanisms.schedules import Geometric, Schedule, ScheduledMechanism
 from dynvcg.model.items import ItemAuction
 from dynvcg.model.market import Floats, Ints
@@ -39,13 +39,13 @@ class PosteriorVcg(ScheduledMechanism):
     def prepare(self, view: SellerView) -> None:
         super().prepare(view)
         self._auction, self._accounts = view.auction, Accounts(len(view.auction.bidders))
-        self._learner = self._learner_for(view)
+        self._sampler = self._sampler_for(view)
         self._joined = np.where(view.present, -np.inf, np.inf)  # the round; -inf from the start
         self._newcomers, self._counted = np.zeros_like(view.present), 0
 
     def first_terms(self, disclosure: Disclosure | None) -> Terms:
         """Allocate at random, and charge nothing."""
-        policy, menu = self._learner.first_policy()
+        policy, menu = self._sampler.first_policy()
         prices = np.zeros(len(self._auction.bidders))
         return Terms(policy, prices, _notes(self._auction.span, 1), menu)
 
@@ -55,7 +55,7 @@ class PosteriorVcg(ScheduledMechanism):
 
     def revise(self, view: SellerView, evidence: Evidence, disclosure: Disclosure | None) -> Terms:
         self._joined[view.present & (self._joined == np.inf)] = evidence.rounds
-        self._learner.see(view)
+        self._sampler.see(view)
         if not evidence.episode:
             return self.first_terms(None)
         evidence = self._remembered(evidence)
@@ -72,7 +72,7 @@ class PosteriorVcg(ScheduledMechanism):
         length = self.phases(evidence.episode + 1, evidence.rounds).stationary
         known_for = self._counted - self._joined
         self._newcomers = np.isfinite(known_for) & (known_for < NEW_FOR * length)
-        decision = self._learner.decide(evidence, self._newcomers, self._fading.kept)
+        decision = self._sampler.decide(evidence, self._newcomers, self._fading.kept)
         (policy, menu), self._accounts.costs, coming, *widths = decision
         prices = self._accounts.prices(_visits(evidence), coming, evidence.paid, length)
         return Terms(policy, np.where(self._newcomers, 0.0, prices), _notes(*widths), menu)
@@ -81,17 +81,17 @@ class PosteriorVcg(ScheduledMechanism):
         """See `Outlook`. This seller plans with her estimate as it is."""
         return kernel, 1.0
 
-    def _learner_for(self, view: SellerView) -> Learner:
+    def _sampler_for(self, view: SellerView) -> Sampler:
         if not isinstance(view.auction, ItemAuction):
-            return ListedLearner(view, self.outlook, self.explore, self.pool)
+            return ListedSampler(view, self.outlook, self.explore, self.pool)
         if not self.pool:
             raise InputError(
                 "`pool = false` needs an estimate for every allocation, and this market has too "
                 "many to list. Remove `mechanism.pool`"
             )
-        from dynvcg.mechanisms.posterior.unlisted import UnlistedLearner  # slow to import
+        from dynvcg.mechanisms.posterior.unlisted import UnlistedSampler  # slow to import
 
-        return UnlistedLearner(view, view.auction, self.outlook, self.explore)
+        return UnlistedSampler(view, view.auction, self.outlook, self.explore)
 
 
 def _visits(evidence: Evidence) -> Ints:

@@ -10,7 +10,7 @@ from dynvcg.model.possible import Possible
 from dynvcg.planning.planner import Planner
 
 
-class Plan:
+class MeanPlan:
     """The best policy with everyone, and without each bidder. `bias` is a first guess."""
 
     def __init__(

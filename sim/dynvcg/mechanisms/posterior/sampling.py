@@ -1,4 +1,4 @@
-"""What the learners for listed and unlisted markets share."""
+"""What the samplers for listed and unlisted markets share."""
 
 from collections.abc import Callable
 from typing import NamedTuple, Protocol, TypeAlias
@@ -24,7 +24,7 @@ class Policy(NamedTuple):
 
 
 class Decision(NamedTuple):
-    """What a learner concludes from the evidence."""
+    """What a sampler concludes from the evidence."""
 
     policy: Policy
     costs: Floats  # [n, S, A or B]: what a round costs each bidder
@@ -33,7 +33,9 @@ class Decision(NamedTuple):
     kernel_width: float
 
 
-class Learner(Protocol):
+class Sampler(Protocol):
+    """Draws markets from the posterior, and turns their best policies into a decision."""
+
     def first_policy(self) -> Policy:
         """Allocate at random."""
 

@@ -30,7 +30,7 @@ _BATCH = 1 << 21  # entries of the draws that are held at once
 _KINDS = np.eye(3).repeat(DRAWS, axis=1) / DRAWS  # a policy over the menu for each kind
 
 
-class UnlistedLearner:
+class UnlistedSampler:
     def __init__(
         self, view: SellerView, auction: ItemAuction, outlook: Outlook, explore: float
     ) -> None:

@@ -18,7 +18,7 @@ MOST_CELLS = 200  # pairs of a state and a bundle or allocation, for one liar
 
 
 def bids_table(setup: Setup, liars: Sequence[tuple[int, Plugin[Strategy]]]) -> pd.DataFrame:
-    """`liars` has seats, each with a strategy of fixed bids. All get the same stretches of time."""
+    """`liars` has seats, each with a strategy of fixed bids. All get the same periods of time."""
     harnesses = [_started(setup, seat, plugin) for seat, plugin in liars]
     switches = {at for harness in harnesses for at in harness.switching_rounds()}
     edges = sorted({0, setup.rounds, *switches})
@@ -53,15 +53,15 @@ def _rows(harness: Harness, edges: Sequence[int]) -> pd.DataFrame:
             auction.bidders[strategy.seat],
             auction.states[state],
             names[action],
-            edges[stretch],
-            edges[stretch + 1],
+            edges[period],
+            edges[period + 1],
             values[state, action],
-            bids[stretch, state, action],
-            np.isnan(bids[stretch, state, action]),
-            int(delays[stretch, state, action]),
+            bids[period, state, action],
+            np.isnan(bids[period, state, action]),
+            int(delays[period, state, action]),
         )
         for state, action in np.argwhere(shown)[order]
-        for stretch in range(len(bids))
+        for period in range(len(bids))
     ]
     return pd.DataFrame(rows, columns=COLUMNS)
 

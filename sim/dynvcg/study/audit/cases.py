@@ -33,7 +33,7 @@ class Case(NamedTuple):
     profile: Profile  # before any deviation
 
 
-class Part(NamedTuple):
+class LiePart(NamedTuple):
     """One rule of a lie, and the index of the group of liars who follow it."""
 
     liar: int
@@ -49,7 +49,7 @@ class Member:
     choice: Choice = field(compare=False)
 
 
-Parts: TypeAlias = tuple[Part, ...]  # a lie; with no parts, it is no deviation
+Parts: TypeAlias = tuple[LiePart, ...]  # a lie; with no parts, it is no deviation
 Deviation: TypeAlias = Member | Parts
 
 

@@ -14,7 +14,7 @@ import numpy as np
 from cmaes import CMA
 
 from dynvcg.model.market import Floats
-from dynvcg.study.audit.cases import Case, Deviation, Part, Parts, Trial, Trials
+from dynvcg.study.audit.cases import Case, Deviation, LiePart, Parts, Trial, Trials
 from dynvcg.study.audit.space import Space, joined, places
 from dynvcg.study.common.matches import Replicate
 
@@ -298,8 +298,8 @@ def _without(lie: Parts, index: int) -> list[Parts]:
 def _widened(lie: Parts, index: int) -> list[Parts]:
     """With one part for the whole run, or for all states in place of those that are like it."""
     liar, rule = lie[index]
-    always = Part(liar, replace(rule, start=0.0, stop=1.0))
-    wide = tuple(Part(own, replace(other, states=())) for own, other in lie)
+    always = LiePart(liar, replace(rule, start=0.0, stop=1.0))
+    wide = tuple(LiePart(own, replace(other, states=())) for own, other in lie)
     unlike = [
         part for part, place in zip(lie, places(wide), strict=True) if place != places(wide)[index]
     ]

@@ -12,7 +12,7 @@ from dynvcg.engine.setup import Setup
 from dynvcg.limits import MAX_DELAY
 from dynvcg.model.market import Floats
 from dynvcg.strategies.lie import Rule
-from dynvcg.study.audit.cases import Case, Part, Parts
+from dynvcg.study.audit.cases import Case, LiePart, Parts
 
 MOST_STATES, MOST_BUNDLES, MOST_ALLOCATIONS = 6, 4, 6  # beyond these, they are taken in groups
 _FACTORS = (0.0, 0.5, 0.75, 0.9, 1.15, 1.6)
@@ -43,7 +43,7 @@ class Knob(NamedTuple):
         liar, rule = lie[self.part]
         if not changes.get("start", rule.start) < changes.get("stop", rule.stop):
             return lie
-        return (*lie[: self.part], Part(liar, replace(rule, **changes)), *lie[self.part + 1 :])
+        return (*lie[: self.part], LiePart(liar, replace(rule, **changes)), *lie[self.part + 1 :])
 
     def _scaled(self, value: float) -> float:
         return math.log10(value) / 4 if self.unit is None else value / self.unit
@@ -75,11 +75,11 @@ class Space:
     def probes(self) -> list[Parts]:
         """Simple lies that cover the space: one rule, for one liar or for several."""
         liars = range(len(self._case.liars))
-        lies: list[Parts] = [(Part(liar, rule),) for liar in liars for rule in self._rules(liar)]
+        lies: list[Parts] = [(LiePart(liar, rule),) for liar in liars for rule in self._rules(liar)]
         if len(liars) > 1:
             teams = [liars, *([other for other in liars if other != liar] for liar in liars)]
             for team, states, rule in product(teams, [(), *self.states], self._extremes()):
-                lies.append(tuple(Part(liar, replace(rule, states=states)) for liar in team))
+                lies.append(tuple(LiePart(liar, replace(rule, states=states)) for liar in team))
         return list(dict.fromkeys(lies))
 
     def is_slow(self, lie: Parts) -> bool:
@@ -91,14 +91,14 @@ class Space:
 
         Each of her bundles is also tried as the only one that she bids for.
         """
-        cells: list[tuple[Parts, Part, float]] = []  # the last is its share of the lies
+        cells: list[tuple[Parts, LiePart, float]] = []  # the last is its share of the lies
         for liar, states in product(range(len(self._case.liars)), self.states):
             own, others = self._columns(liar)
-            silent = (Part(liar, Rule(states, bid=0.0)),)
+            silent = (LiePart(liar, Rule(states, bid=0.0)),)
             for column in own or [{}]:
-                part = Part(liar, self._plain(liar, Rule(states, factor=1.0, **column)))
+                part = LiePart(liar, self._plain(liar, Rule(states, factor=1.0, **column)))
                 cells += [(first, part, 1.0) for first in [(), silent][: 1 + bool(own)]]
-            cells += [((), Part(liar, Rule(states, bid=0.0, **one)), 0.2) for one in others]
+            cells += [((), LiePart(liar, Rule(states, bid=0.0, **one)), 0.2) for one in others]
         each = count / sum(share for _, _, share in cells)
         low, high = np.clip([-self._reach, self._reach], *self._auction.value_range).tolist()
         lies = []
@@ -112,12 +112,12 @@ class Space:
                     else {"bid": low + at * (high - low)}
                 )
                 changes: dict[str, Any] = {key: float(f"{v:z.3g}") for key, v in amount.items()}
-                lies.append((step, (*first, Part(liar, replace(rule, **changes)))))
+                lies.append((step, (*first, LiePart(liar, replace(rule, **changes)))))
         return [lie for _, lie in sorted(lies, key=lambda pair: pair[0])]
 
     def table(self, lie: Parts) -> Parts:
         """The same lie with a part for each smallest cell. Where it had none, she bids her mean."""
-        truth = (Part(liar, Rule(factor=1.0)) for liar in range(len(self._case.liars)))
+        truth = (LiePart(liar, Rule(factor=1.0)) for liar in range(len(self._case.liars)))
         parts = []
         for liar, rule in (*truth, *lie):
             columns = [] if rule.bundles or rule.allocations else self._columns(liar)[0]
@@ -125,7 +125,7 @@ class Space:
                 [rule.states] if rule.states else self.states, columns or [{}]
             ):
                 narrow = replace(rule, states=states, **column)
-                parts.append(Part(liar, self._plain(liar, narrow) if rule.factor else narrow))
+                parts.append(LiePart(liar, self._plain(liar, narrow) if rule.factor else narrow))
         return joined(parts)
 
     def knobs(self, lie: Parts) -> list[Knob]:
@@ -252,12 +252,12 @@ class Space:
 def places(lie: Parts) -> Parts:
     """The lie without its amounts, so that lies in the same cells and times are equal."""
     return tuple(
-        Part(liar, replace(rule, bid=0.0, factor=None, withhold=False, delay=min(rule.delay, 1)))
+        LiePart(liar, replace(rule, bid=0.0, factor=None, withhold=False, delay=min(rule.delay, 1)))
         for liar, rule in lie
     )
 
 
-def joined(parts: Iterable[Part]) -> Parts:
+def joined(parts: Iterable[LiePart]) -> Parts:
     """These parts, except those that a later one overrides wherever they apply."""
     lie = tuple(parts)
     return tuple(

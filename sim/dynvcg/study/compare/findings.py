@@ -9,14 +9,14 @@ import pandas as pd
 
 from dynvcg.study.common.reporting import interval
 from dynvcg.study.compare.periods import MEASURES
-from dynvcg.study.compare.tables import Sample
+from dynvcg.study.compare.tables import MechanismScores
 from dynvcg.wording import counted, listed, number
 
 Row = Mapping[Any, Any]  # of the table `mechanisms`
 
 
 def findings(
-    samples: Sequence[Sample], tables: Mapping[str, pd.DataFrame], limit: float
+    samples: Sequence[MechanismScores], tables: Mapping[str, pd.DataFrame], limit: float
 ) -> Iterator[str]:
     """A change below `limit` counts as none."""
     *rows, offline = tables["mechanisms"].to_dict("records")
@@ -69,7 +69,7 @@ def _gap(row: Row, measure: str) -> str:
     return f"{number(abs(gap))} {'more' if gap > 0 else 'less'} {measure} ({interval(*ends)})"
 
 
-def _who(sample: Sample, row: Row) -> str:
+def _who(sample: MechanismScores, row: Row) -> str:
     text = f"the bidders play {sample.bidders}, because {sample.reason}"
     return f"{text}. They are told the bid to win" if row["feedback"] == "bid-to-win" else text
 

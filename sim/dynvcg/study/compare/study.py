@@ -32,7 +32,7 @@ from dynvcg.study.compare.settings import (
     SUITED,
     CompareSettings,
 )
-from dynvcg.study.compare.tables import Sample, tables
+from dynvcg.study.compare.tables import MechanismScores, tables
 
 
 def compare(
@@ -155,7 +155,7 @@ class Comparison(Study[CompareResult]):
             honest.append([Match(*one, (self.truthful,) * seats) for one in entry.replicates])
         runner.play((m for row in zip(*played, *honest, strict=True) for m in row), "runs")
         samples = [
-            Sample.of(runner, entry.label, entry.reason, matches, truthful, self.whole_run)
+            MechanismScores.of(runner, entry.label, entry.reason, matches, truthful, self.whole_run)
             for entry, matches, truthful in zip(self.entries, played, honest, strict=True)
         ]
         failed = {s.label: "all its matches failed" for s in samples if s.is_empty}

@@ -20,7 +20,7 @@ REFERENCE = "offline VCG"  # the last row of a table
 
 
 @dataclass
-class Sample:
+class MechanismScores:
     """The scores of one mechanism. Arrays are by replicate first."""
 
     label: str
@@ -70,7 +70,7 @@ class Sample:
         return listed([f"{count:,} {strategy}" for strategy, count in counts.items()])
 
 
-def tables(samples: Sequence[Sample], limit: float) -> dict[str, pd.DataFrame]:
+def tables(samples: Sequence[MechanismScores], limit: float) -> dict[str, pd.DataFrame]:
     """A mechanism has settled if its figures change by less than `limit`."""
     first = samples[0]
     names, best = first.setups[0].model.auction.bidders, [s.benchmark for s in first.setups]
@@ -114,7 +114,9 @@ def tables(samples: Sequence[Sample], limit: float) -> dict[str, pd.DataFrame]:
     }
 
 
-def _row(label: str, who: str, totals: Floats, utilities: Floats, first: Sample) -> dict[str, Any]:
+def _row(
+    label: str, who: str, totals: Floats, utilities: Floats, first: MechanismScores
+) -> dict[str, Any]:
     row = {"mechanism": label, "bidders": who}
     figures = _by_measure("{}", totals.T) | {"bidders_utility": utilities.sum(axis=1)}
     for name, values in (figures | _by_measure("{}_gap", (totals - first.figures).T)).items():
