@@ -65,13 +65,18 @@ def run(
     from dynvcg.engine.job import new_job
 
     path = optional_path(out)  # before any of the user's code can change the current folder
-    on_ray = address, bidders_per_actor
     options = Options(
-        "ray" if backend is None else backend, window, *on_ray, checkpoint_every, trace, realtime
+        backend="ray" if backend is None else backend,
+        window=window,
+        address=address,
+        bidders_per_actor=bidders_per_actor,
+        checkpoint_every=checkpoint_every,
+        trace=trace,
+        realtime=realtime,
     )
     given = _given(rounds=rounds, seed=seed)
     job = new_job(load(scenario, {**(overrides or {}), **given}), options)
-    if not any((backend, realtime, *on_ray)) and is_slow_on_ray(job.setup):
+    if not any((backend, realtime, address, bidders_per_actor)) and is_slow_on_ray(job.setup):
         job = job.with_options({"backend": "local"})
     return lifecycle.start(job, path, overwrite, progress)
 

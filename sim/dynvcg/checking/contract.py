@@ -9,9 +9,9 @@ from typing import TypeAlias
 import numpy as np
 
 from dynvcg.errors import DynvcgError
-from dynvcg.model.market import Floats
+from dynvcg.model.market import Bools, Floats
 
-PLAYS = "plays without error"
+PLAYS, REPLAYS = "plays without error", "replays from a seed"
 Problems: TypeAlias = dict[str, str | None]  # for each rule, how it was broken, or None
 
 
@@ -50,14 +50,14 @@ class FirstPlay:
     def differs(self, advice: str, **changes: object) -> str | None:
         """Play with these arguments. Says where the result first differs, if it does."""
         try:
-            found, expected = self._play(**changes), self.expected
+            found = self._play(**changes)
         except DynvcgError as error:
             return str(error)
-        same = ((found == expected) | (np.isnan(found) & np.isnan(expected))).all(axis=1)
-        return None if same.all() else f"{self._where(int(same.argmin()))}; {advice}"
+        rows = unequal(found, self.expected).any(axis=1)
+        return f"{self._where(int(rows.argmax()))}; {advice}" if rows.any() else None
 
     def common_rules(self, generator: str) -> Problems:
-        """`generator` names the random generator that the class should use."""
+        """Test replaying and pickling. `generator` names what the class should draw from."""
         advice = f"draw from {generator} alone, and keep state on self"
         # Draw once, or a class that seeds a global generator would bring it to the same state.
         random.random(), np.random.random()  # noqa: NPY002
@@ -65,13 +65,19 @@ class FirstPlay:
         replay = self.differs(advice)
         if _global_generators() != before:
             replay = f"it uses the global generator of `random` or `numpy.random`; {advice}"
-        problems = {PLAYS: None, "replays from a seed": replay}
+        problems = {PLAYS: None, REPLAYS: replay}
         if not replay:  # otherwise every comparison fails
             advice = "keep state on self: a checkpoint does not hold variables of a class or module"
             problems["survives pickling"] = self.differs(advice, restore=True)
         return problems
 
 
+def unequal(first: Floats, second: Floats) -> Bools:
+    """Where two arrays differ. NaN equals NaN here."""
+    same: Bools = (first == second) | (np.isnan(first) & np.isnan(second))
+    return ~same
+
+
 def _global_generators() -> bytes:
-    """Their state. Roles in one process share them, and roles in separate actors don't."""
+    """The state of the global generators, which roles share in one process but not on Ray."""
     return pickle.dumps((random.getstate(), np.random.get_state(legacy=False)))  # noqa: NPY002

@@ -5,7 +5,7 @@ from typing import cast
 
 import numpy as np
 
-from dynvcg.checking.contract import Problems
+from dynvcg.checking.contract import Problems, unequal
 from dynvcg.checking.probes import Probe, probes
 from dynvcg.engine.setup import Setup
 from dynvcg.errors import DynvcgError
@@ -24,7 +24,7 @@ _OR_WITHDRAW = "or remove `stationary = True`"
 
 
 def check_stationary(setup: Setup, sale_terms: SaleTerms | None) -> Problems:
-    """It stops at the first rule that is broken, because the later tests rely on the earlier."""
+    """Test each rule up to the first that is broken, as later tests rely on the earlier ones."""
     rules: dict[str, Callable[[Probe], str | None]] = {
         "remembers no earlier bid": _memory,
         "changes its rule only at `switching_rounds`": _undeclared_switch,
@@ -51,7 +51,7 @@ def _memory(probe: Probe) -> str | None:
     )
     pairs, experienced = probe.pairs(_ASKED), probe.copy()
     probe.ask(experienced, probe.pairs(_ASKED + 1))
-    if _differ(*(probe.ask(one, pairs)[0] for one in (probe.copy(), experienced))).any():
+    if unequal(*(probe.ask(one, pairs)[0] for one in (probe.copy(), experienced))).any():
         return f"its bids depend on the rounds that it was asked about before; {advice}"
     before = _attributes(experienced)
     probe.ask(experienced, pairs)  # the same again, so a cache or a buffer doesn't change
@@ -63,7 +63,7 @@ def _memory(probe: Probe) -> str | None:
         probe.rewind(one)
         probe.end(one)
     following = np.full(_ASKED, probe.rounds.stop)
-    if _differ(*(probe.ask(one, pairs, following)[0] for one in both)).any():
+    if unequal(*(probe.ask(one, pairs, following)[0] for one in both)).any():
         return f"its bids depend on single rounds of the episode before; {advice}"
     return None
 
@@ -76,7 +76,7 @@ def _attributes(bidder: Bidder) -> dict[str, bytes]:
 def _undeclared_switch(probe: Probe) -> str | None:
     bidder, (rounds, firsts) = probe.copy(), _rounds(probe)
     pairs = probe.pairs(len(rounds))
-    differ = _differ(*(probe.ask(bidder, pairs, numbers)[0] for numbers in (rounds, firsts)))
+    differ = unequal(*(probe.ask(bidder, pairs, numbers)[0] for numbers in (rounds, firsts)))
     if not differ.any():
         return None
     return (
@@ -167,8 +167,3 @@ def _place(bidder: Bidder, pair: int) -> str:
     auction = bidder.setup.auction
     state, action = divmod(int(pair), auction.shape[1])
     return f"in state {auction.states[state]!r} with allocation {auction.actions[action]!r}"
-
-
-def _differ(first: Floats, second: Floats) -> Bools:
-    same: Bools = (first == second) | (np.isnan(first) & np.isnan(second))
-    return ~same

@@ -38,7 +38,7 @@ class Backend(Protocol):
 
 
 class LocalClock(Clock):
-    """It can play sealed-bid rounds without messages, apart from those that are traced."""
+    """A clock for one process. It plays untraced sealed-bid rounds without messages."""
 
     def __init__(self, market: Market, bidders: list[Any], options: Options) -> None:
         window = BLOCK if len(bidders) > 250 else 4 * BLOCK  # each may need her own column
@@ -84,7 +84,7 @@ class LocalBackend:
 
 
 def backend_class(options: Options) -> type[Backend]:
-    """Ray is imported only if it is chosen."""
+    """The backend that the options name. Ray is imported only if it is chosen."""
     if options.backend == "local":
         return LocalBackend
     ray_backend: type[Backend] = import_module("dynvcg_actors.backend").RayBackend

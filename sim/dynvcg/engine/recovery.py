@@ -36,7 +36,10 @@ class Timings:
 
 @dataclass
 class RecoveringRun:
-    """After a recovery, `on_step` is called again for the steps since the last checkpoint."""
+    """A `Run` that starts again from its last checkpoint when a role is lost.
+
+    `on_step` is then called again for the steps since that checkpoint.
+    """
 
     setup: Setup
     options: Options

@@ -54,9 +54,10 @@ def replay_job(folder: Path, options: Options) -> Job:
         own = log[log["bidder"] == name]
         columns = {f"{key}s": own[key].to_numpy() for key in ("round", "bid", "arrival")}
         label = original.summary["strategies"][name]
-        strategy: Plugin[Strategy] = Plugin(label, Installed(__name__, "Logged"), columns)
+        strategy: Plugin[Strategy] = Plugin(label, Installed.of(Logged), columns)
         truthful, learns = name in summary["truthful"], name in summary.get("learners", ())
-        player = replace(player, truthful=truthful, learns=learns)
-        players.append(replace(player, strategy=strategy, network=Network()))
+        players.append(
+            replace(player, strategy=strategy, truthful=truthful, learns=learns, network=Network())
+        )
     setup = replace(job.setup, players=tuple(players))
     return replace(job, name=original.summary["scenario"], scenario=original.scenario, setup=setup)

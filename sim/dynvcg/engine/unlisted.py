@@ -20,7 +20,7 @@ def too_many_to_list(scenario: Scenario, items: Items) -> str:
 
 
 def _allocations(items: Items) -> str:
-    """Their number in words. Where counting them all would take long, it is a lower bound."""
+    """The number of allocations as text. If counting all would take long, it is a lower bound."""
     bundles = list(map(tuple, items.bundles.tolist()))
     lists = [[bundles[row] for row in own.tolist() if row] for own in items.wanted]
     count, exact = count_allocations(tuple(items.supply.tolist()), lists, 1)
@@ -30,7 +30,7 @@ def _allocations(items: Items) -> str:
 
 
 def _what_to_choose(scenario: Scenario) -> str:
-    """Some settings turn a mechanism that could run here into its `alternative`, which can't."""
+    """The way out. A setting may have turned the mechanism into its listed `alternative`."""
     choice, steps = scenario.mechanism, []
     known = built_ins(BaseMechanism)
     advised = known.get(choice.key) if isinstance(choice.target, str) else None

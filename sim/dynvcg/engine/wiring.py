@@ -105,7 +105,7 @@ def _seller_setup(setup: Setup) -> SellerSetup:
 
 
 def seller_view(model: Model, seed: int, present: Bools | None = None) -> SellerView:
-    """A new copy each time, because a mechanism may write to it."""
+    """What a mechanism is told at first. It is a new copy, as a mechanism may write to it."""
     rng = np.random.Generator(np.random.SFC64(_keys(seed, 0, count=2)[1]))
     own = model.seller_rewards.copy()
     present = np.ones(len(model.rewards), np.bool_) if present is None else present.copy()

@@ -235,7 +235,7 @@ def _short(value: float) -> str:
 
 
 def _rounded(values: Floats) -> Floats:
-    """To six significant digits."""
+    """The values, rounded to six significant digits."""
     return np.reshape([float(f"{value:.6g}") for value in values.flat], values.shape)
 
 

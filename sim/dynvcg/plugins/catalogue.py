@@ -144,12 +144,12 @@ def _locate(target: str | type, base: type[P], folder: Path, files: tuple[str, .
     known = built_ins(base)
     if isinstance(target, type):
         if target in known.values():
-            return Installed(target.__module__, target.__name__)
+            return Installed.of(target)
         with USER_CODE:
             return dumps_with_code(target)
     if ":" not in target:
-        if cls := known.get(target.strip().casefold().replace("_", "-")):
-            return Installed(cls.__module__, cls.__name__)
+        if cls := known.get(Choice(target).key):
+            return Installed.of(cls)
         offered = installed(base)
         if target not in offered:
             hint = did_you_mean(target, [*known, *offered])

@@ -27,6 +27,10 @@ class Installed:
     module: str
     name: str
 
+    @staticmethod
+    def of(kind: type) -> "Installed":
+        return Installed(kind.__module__, kind.__name__)
+
 
 Code = Installed | Sources | bytes  # bytes: a pickle of a class that was given as an object
 

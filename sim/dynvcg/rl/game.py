@@ -30,13 +30,16 @@ except ModuleNotFoundError as error:
 
 
 class Game:
-    """`agents` are bidders' names. All that goes in or comes out is a dictionary by those names."""
+    """Runs in which the bidders named in `agents` are given their actions from outside.
+
+    Actions, observations and rewards are dictionaries by those names.
+    """
 
     def __init__(self, scenario: Scenario, agents: Iterable[str]) -> None:
         self._numbers = _seat_numbers(scenario, list(agents))
         setup = _prepare(scenario, self._numbers.values())
         self._kind: type[AgentSeat] = SaleSeat if setup.sealed else EpisodeSeat
-        agent = Plugin[Any]("agent", Installed(self._kind.__module__, self._kind.__name__), {})
+        agent = Plugin[Any]("agent", Installed.of(self._kind), {})
         players = list(setup.players)
         self.observation_spaces: dict[str, Space[Any]] = {}
         self.action_spaces: dict[str, Space[Any]] = {}

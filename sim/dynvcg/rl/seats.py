@@ -25,7 +25,7 @@ Info = dict[str, Any]
 class AgentSeat(Protocol):
     @staticmethod
     def bounds(setup: Setup, seat: int) -> tuple[Bounds, Bounds]:
-        """Of her observations, and of her actions."""
+        """The bounds of her observations, and those of her actions."""
 
     @staticmethod
     def step_end(now: int) -> int | None:
@@ -41,7 +41,7 @@ class AgentSeat(Protocol):
         """Set her bids for the next step."""
 
     def reward(self) -> tuple[float, Info]:
-        """Of the last step. It is 0, with no information, if she had no part in that step."""
+        """The last step's reward and information: 0 and none, if she had no part in it."""
 
 
 class EpisodeSeat(Agent):

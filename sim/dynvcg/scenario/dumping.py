@@ -22,13 +22,12 @@ from dynvcg.scenario import toml_text
 from dynvcg.scenario.changes import dotted
 from dynvcg.scenario.defaults import current_defaults
 from dynvcg.scenario.loading import load
-from dynvcg.scenario.scenario import Scenario, Seat
+from dynvcg.scenario.scenario import STUDY_TABLES, Scenario, Seat
 from dynvcg.scenario.schema import FORMAT, validate
 from dynvcg.scenario.tables.reading import pack, unpacked
 
 READABLE_ENTRIES = 50_000  # a larger market's tables are packed
-_STUDIES = ("tournament", "audit", "sweep", "compare")
-_MAY_NAME_FILES = ("mechanism", "strategy", "members", *_STUDIES)
+_MAY_NAME_FILES = ("mechanism", "strategy", "members", *STUDY_TABLES)
 
 
 def dumps(scenario: Scenario) -> str:
@@ -85,7 +84,7 @@ def _include_tables(
 
 
 def _changes(scenario: Scenario) -> Iterator[dict[str, Any]]:
-    """With each table that a change reads from a file written out."""
+    """The [[changes]], in which each table that was read from a file is written out."""
     for change in scenario.document.get("changes", ()):
         keys: dict[str, Any] = {}
         for path, value in dotted(change["set"]):
@@ -145,7 +144,7 @@ def _text(scenario: Scenario, parts: Mapping[str, Any]) -> str:
         section("[mechanism]", mechanism, "mechanism"),
         *(section("[[bidders]]", entry) for entry in parts["bidders"]),
         *(section("[[changes]]", change) for change in _changes(scenario)),
-        *(section(f"[{s}]", getattr(scenario, s), s) for s in _STUDIES if getattr(scenario, s)),
+        *(section(f"[{s}]", getattr(scenario, s), s) for s in STUDY_TABLES if getattr(scenario, s)),
     ]
     for kind, by_name in current_defaults().items():
         recorded = scenario.loader.defaults.get(kind, {})

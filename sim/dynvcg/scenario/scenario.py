@@ -9,6 +9,8 @@ from dynvcg.plugins.base import Choice
 from dynvcg.plugins.catalogue import Loader
 from dynvcg.protocol.network import Network
 
+STUDY_TABLES = ("tournament", "audit", "sweep", "compare")
+
 
 @dataclass(frozen=True)
 class Seat:

@@ -166,9 +166,7 @@ class Strategy(Pluggable):
     @cached_property
     def stakes(self) -> Bools:
         """[S, A]: where she receives something or, if that isn't public, values it."""
-        if self.auction.receives is None:
-            return self.rewards.astype(bool)
-        return np.broadcast_to(self.auction.receives[self.seat] > 0, self.rewards.shape)
+        return stakes_of(self.auction, self.seat, self.rewards)
 
     def start(self) -> None:
         """Called once, before the first round."""
@@ -210,6 +208,13 @@ class Strategy(Pluggable):
         """Her allies' latest notes by name, before the next round."""
 
 
+def stakes_of(auction: Auction, seat: int, rewards: Floats) -> Bools:
+    """See `Strategy.stakes`."""
+    if auction.receives is None:
+        return rewards.astype(bool)
+    return np.broadcast_to(auction.receives[seat] > 0, rewards.shape)
+
+
 def defines(strategy: Strategy, method: str, over: tuple[str, ...]) -> bool:
     """Whether a method is defined, and no subclass has since changed one of those in `over`."""
     for cls in type(strategy).__mro__:
@@ -234,7 +239,7 @@ def bids_on_arrays(strategy: Strategy) -> bool:
 
 
 def has_bids(strategy: Strategy) -> bool:
-    """If not, she can only face an offline mechanism, and she bids the table that she reports."""
+    """Whether it defines `bid` or `bid_many`. If not, it can only face an offline mechanism."""
     return any(defines(strategy, way, over=()) for way in ("bid", "bid_many"))
 
 

@@ -58,7 +58,7 @@ class Arms:
 
 @dataclass(frozen=True, eq=False)
 class ValuePosterior:
-    """All are [S, K]."""
+    """The posterior of each arm's mean value. All tables are [S, K]."""
 
     mean: Floats
     deviation: Floats  # of the mean
@@ -86,7 +86,7 @@ class ValuePosterior:
         return cls(mean, np.sqrt(variance / (weight + 1)), variance, average)
 
     def only(self, arms: Bools) -> "ValuePosterior":
-        """With a value of exactly 0 for the other arms."""
+        """This posterior, with a value of exactly 0 for the other arms."""
         return self if arms.all() else ValuePosterior(*(t * arms for t in vars(self).values()))
 
     @property

@@ -19,7 +19,7 @@ IMAGINED = 3.0  # a bundle's noise is that of the crowd's bids, until about this
 
 @dataclass(frozen=True, eq=False)
 class BundlePosterior:
-    """The tables are [n, S, B]."""
+    """The posterior of each bundle's mean value. The tables are [n, S, B]."""
 
     mean: Floats
     deviation: Floats  # of the mean

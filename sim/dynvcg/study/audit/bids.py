@@ -18,7 +18,7 @@ MOST_CELLS = 200  # pairs of a state and a bundle or allocation, for one liar
 
 
 def bids_table(setup: Setup, liars: Sequence[tuple[int, Plugin[Strategy]]]) -> pd.DataFrame:
-    """`liars` has seats, each with a strategy of fixed bids. All get the same periods of time."""
+    """The rows for these seats, each with a strategy of fixed bids. All get the same periods."""
     harnesses = [_started(setup, seat, plugin) for seat, plugin in liars]
     switches = {at for harness in harnesses for at in harness.switching_rounds()}
     edges = sorted({0, setup.rounds, *switches})

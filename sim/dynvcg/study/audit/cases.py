@@ -85,7 +85,7 @@ class Trials:
         self.runner.play((match for trial in trials for match in self.matches(trial)), unit)
 
     def matches(self, trial: Trial) -> list[Match]:
-        """Those with the deviation, and then those that it is compared with."""
+        """The matches with the deviation, and then those that they are compared with."""
         profile, may_count = self._profile(trial.case, trial.deviation)
         twins = self._by_counts if may_count else {}
         return [
@@ -108,7 +108,7 @@ class Trials:
         return np.asarray(np.abs(np.sign(np.subtract(*np.split(checksums, 2)))))
 
     def entrants(self, case: Case, deviation: Deviation) -> list[int]:
-        """What each group of liars plays."""
+        """The number of the strategy that each group of liars plays."""
         if isinstance(deviation, Member):
             return [deviation.entrant] * len(case.liars)
         rules = (rules_of(deviation, liar) for liar in range(len(case.liars)))
@@ -127,14 +127,12 @@ class Trials:
         return self._profiles[case, deviation]
 
     def _enter(self, rules: tuple[Rule, ...]) -> int:
-        """A lie's number comes from its rules, so a resumed audit can't confuse two lies."""
+        """Add a lie to the plan. Its number comes from its rules, so a resume keeps it."""
         if rules not in self._lies:
             number = -1 - int(hashlib.sha256(repr(rules).encode()).hexdigest()[:15], 16)
             self._lies[rules] = number
-            code = Installed(Lie.__module__, Lie.__name__)
-            self.runner.plan.later[number] = Plugin(
-                f"lie {len(self._lies)}", code, {"rules": rules}
-            )
+            label = f"lie {len(self._lies)}"
+            self.runner.plan.later[number] = Plugin(label, Installed.of(Lie), {"rules": rules})
             if not Lie(rules).stationary:
                 self._needs_rounds.add(number)
         return self._lies[rules]

@@ -37,7 +37,7 @@ def harm_cases(setup: Setup, seats: Sequence[int]) -> Iterator[Case]:
 def coalition_cases(
     setup: Setup, named: Sequence[Sequence[str]] | None, place: str
 ) -> Iterator[Case]:
-    """Of the coalitions that are named, or else of the scenario's."""
+    """A case for each coalition that is named, or else for each of the scenario's."""
     coalitions = [seats for seats in setup.coalitions().values() if len(seats) > 1]
     if named is not None:
         coalitions = [chosen_seats(setup, names, 0, place) for names in named]
@@ -55,7 +55,7 @@ def is_faster_by_counts(setup: Setup) -> bool:
 
 
 def search_matches(setup: Setup, effort: float) -> int:
-    """It follows from the size of a match, and never from a clock, so an audit can be repeated."""
+    """The matches that the search may play. No clock is used, so an audit can be repeated."""
     by_counts = setup.order.sampling == "counts" or is_faster_by_counts(setup)
     like_an_episode = _SALES_LIKE_AN_EPISODE if setup.sealed else _ROUNDS_LIKE_AN_EPISODE
     work = setup.episodes + 5 + (0 if by_counts else setup.rounds / like_an_episode)
@@ -64,7 +64,7 @@ def search_matches(setup: Setup, effort: float) -> int:
 
 
 def _grouped(setup: Setup, seats: Sequence[int], kind: str) -> tuple[Seats, ...]:
-    """Those with the largest values each lie by themselves."""
+    """Groups of liars: one for each of the largest bidders, and one for all the others."""
     largest = np.abs(setup.model.rewards).max(axis=(1, 2))
     if len(seats) <= (most := _MOST_LIARS[kind]):
         return tuple((seat,) for seat in seats)

@@ -15,7 +15,7 @@ from dynvcg.plugins.plugin import Plugin
 from dynvcg.scenario import toml_text
 from dynvcg.scenario.dumping import portable
 from dynvcg.strategies import builtin
-from dynvcg.strategies.base import Strategy
+from dynvcg.strategies.base import Strategy, stakes_of
 from dynvcg.strategies.lie import Lie, Rule
 from dynvcg.study.audit.cases import Case, Deviation, Member, Seats, rules_of
 from dynvcg.wording import counted, listed, number
@@ -109,8 +109,7 @@ class Liar:
         self._auction = auction = setup.model.auction.seen_by(self._seat)
         self._values = setup.bid_values(self._seat)
         self._quotes_values = same_market and self._is_alone and setup.values_are_constant
-        receives = auction.receives
-        self._stakes = self._values != 0 if receives is None else receives[self._seat] > 0
+        self._stakes = stakes_of(auction, self._seat, self._values)
 
     def does(self, plugin: Plugin[Strategy]) -> str:
         match plugin.build() if plugin.built_in else None:

@@ -37,7 +37,7 @@ class Tried:
         self.matches = 0
 
     def play(self, deviations: Iterable[Deviation], seeds: int) -> Stage[None]:
-        """Have each played on the first `seeds` seeds."""
+        """Have each deviation played on the first `seeds` seeds."""
         short = [d for d in dict.fromkeys(deviations) if len(self.gains.get(d, ())) < seeds]
         wanted = [Trial(self.case, deviation, self.replicates[:seeds]) for deviation in short]
         self.matches += sum(seeds - len(self.gains.get(deviation, ())) for deviation in short)
@@ -45,12 +45,12 @@ class Tried:
         self.gains |= {trial.deviation: self.trials.gains(trial) for trial in wanted}
 
     def mean(self, deviation: Deviation, seeds: int | None = None) -> float:
-        """−∞ if a match failed."""
+        """The deviation's mean gain, or −∞ if a match failed."""
         mean = float(self.gains[deviation][:seeds].mean())
         return -math.inf if math.isnan(mean) else mean
 
     def ranked(self, deviations: Iterable[D], seeds: int) -> Stage[list[D]]:
-        """The best first. In a tie, the earlier comes first."""
+        """Play the deviations, and sort them with the best first. A tie keeps their order."""
         distinct = list(dict.fromkeys(deviations))
         yield from self.play(distinct, seeds)
         return sorted(distinct, key=lambda deviation: -self.mean(deviation, seeds))
@@ -296,7 +296,7 @@ def _without(lie: Parts, index: int) -> list[Parts]:
 
 
 def _widened(lie: Parts, index: int) -> list[Parts]:
-    """With one part for the whole run, or for all states in place of those that are like it."""
+    """Lies in which this part replaces its like in all states, or lasts for the whole run."""
     liar, rule = lie[index]
     always = LiePart(liar, replace(rule, start=0.0, stop=1.0))
     wide = tuple(LiePart(own, replace(other, states=())) for own, other in lie)

@@ -11,6 +11,7 @@ import numpy as np
 from dynvcg.engine.setup import Setup
 from dynvcg.limits import MAX_DELAY
 from dynvcg.model.market import Floats
+from dynvcg.strategies.base import stakes_of
 from dynvcg.strategies.lie import Rule
 from dynvcg.study.audit.cases import Case, LiePart, Parts
 
@@ -53,11 +54,8 @@ class Space:
     """The lies of one case. `same_market` is False if each replicate has a market of its own."""
 
     def __init__(self, setup: Setup, case: Case, same_market: bool) -> None:
-        self._setup, self._case, self._same_market = (
-            setup,
-            case,
-            same_market and setup.values_are_constant,
-        )
+        self._setup, self._case = setup, case
+        self._same_market = same_market and setup.values_are_constant
         self._auction = setup.model.auction
         self._largest = float(f"{np.abs(setup.model.rewards).max() or self._auction.span:.3g}")
         self._reach = _REACH * self._largest
@@ -145,7 +143,7 @@ class Space:
         return found
 
     def milder(self, lie: Parts, index: int) -> list[Parts]:
-        """With one part's amount nearer the truth, where chance makes it costly less often."""
+        """Lies with one part's amount nearer the truth, where chance makes it cost less often."""
         liar, rule = lie[index]
         values = self._values(liar, rule)
         if not (rule.bid or rule.factor) or not values.any():
@@ -155,7 +153,7 @@ class Space:
         return [knob.moved(lie, here + way * (truth - here)) for way in (0.4, 0.2)]
 
     def ways(self) -> list[str]:
-        """What the lies vary in."""
+        """The ways in which the lies differ from each other, in words."""
         cell = "allocation" if self._auction.seen_by(0).receives is None else "bundle"
         return [
             "state",
@@ -235,8 +233,7 @@ class Space:
         seat = self._case.liars[liar][0]
         auction = self._auction.seen_by(seat)
         values = self._setup.bid_values(seat)
-        stakes = values != 0 if auction.receives is None else auction.receives[seat] > 0
-        return np.asarray(values[rule.applies(auction, seat, stakes)])
+        return np.asarray(values[rule.applies(auction, seat, stakes_of(auction, seat, values))])
 
     def _plain(self, liar: int, rule: Rule) -> Rule:
         """The rule with an amount in place of its factor, if that says the same."""

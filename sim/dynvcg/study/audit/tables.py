@@ -33,7 +33,10 @@ class Finalist(NamedTuple):
 
 
 class Tables:
-    """`folder` is where the paths of the user's files start. A `spec` is a value, not yet text."""
+    """Makes the tables. The paths of the user's files start from `folder`.
+
+    A `spec` is a value here. `as_stored` turns it into text.
+    """
 
     def __init__(self, trials: Trials, fresh: Sequence[Replicate], folder: Path) -> None:
         self._trials, self._fresh, self._folder = trials, fresh, folder
@@ -170,7 +173,7 @@ class Tables:
 
 
 def _ranked(finalists: Sequence[Finalist], found: Measured) -> list[tuple[Finalist, float]]:
-    """Those that were measured, each with its mean, the largest first."""
+    """The finalists that were measured, each with its mean gain, the largest first."""
     means = found.intervals().mean
     order = np.argsort(-means, kind="stable").tolist()
     return [(finalists[row], float(means[row])) for row in order if np.isfinite(means[row])]
@@ -185,5 +188,5 @@ def as_summary(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def as_stored(table: pd.DataFrame) -> pd.DataFrame:
-    """With each `spec` as TOML, which a scenario, --set and --strategy all take."""
+    """The table with each `spec` as TOML, which a scenario, --set and --strategy all take."""
     return table.assign(spec=pd.array([toml_text.inline(spec) for spec in table["spec"]], "string"))

@@ -17,7 +17,7 @@ class Estimate(NamedTuple):
 
 
 def mean(values: Floats, axis: int | tuple[int, ...] = 0) -> Floats:
-    """NaN, and no warning, where every value is missing."""
+    """The mean of the values that aren't missing. It is NaN, with no warning, if all are."""
     with np.errstate(invalid="ignore"):
         means: Floats = np.nansum(values, axis) / np.isfinite(values).sum(axis)
     return means

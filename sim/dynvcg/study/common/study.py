@@ -41,7 +41,10 @@ R = TypeVar("R", bound=StudyResult)
 
 
 class Study(ABC, Generic[R]):
-    """A constructor checks the input and plays nothing. A checkpoint stores the whole object."""
+    """Many matches, and what they show.
+
+    A subclass's constructor checks the input and plays nothing. A checkpoint stores the object.
+    """
 
     result: type[R]
     options: PoolOptions

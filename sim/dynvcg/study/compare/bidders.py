@@ -1,6 +1,7 @@
 """Choose bidders who suit a mechanism, from what it declares."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from dynvcg.engine.setup import Setup
 from dynvcg.plugins.base import Choice
 from dynvcg.study.common.matches import Match, Replicate, switch
 from dynvcg.study.common.runner import MatchRunner
+from dynvcg.study.common.seats import largest_seats
 from dynvcg.study.common.statistics import estimate
 from dynvcg.study.compare.periods import split
 
@@ -40,10 +42,10 @@ def best_shade(runner: MatchRunner, replicates: Sequence[Replicate], shades: Seq
 
     The gain is the total of the largest bidders, who each switch alone.
     """
-    best = runner.plan.instances[replicates[0].instance].benchmark
-    largest = np.argsort(-best.utilities - best.prices, kind="stable")[:SEARCHED_SEATS].tolist()
-    for shade, lower in zip(shades, shades[1:], strict=False):  # noqa: RUF007
-        common, gains = (shade,) * len(best.prices), np.zeros(len(replicates))
+    setup = runner.plan.instances[replicates[0].instance]
+    largest = largest_seats(setup, SEARCHED_SEATS)
+    for shade, lower in pairwise(shades):
+        common, gains = (shade,) * len(setup.players), np.zeros(len(replicates))
         profiles = [common, *(switch(common, seat, lower) for seat in largest)]
         matches = [[Match(*one, profile) for one in replicates] for profile in profiles]
         runner.play((match for row in matches for match in row), "matches of a search")

@@ -48,9 +48,8 @@ def compare(
     `options` are those of the command: replicates, rounds, seed, out, backend and others.
     """
     given = {"mechanisms": mechanisms, "strategy": strategy}
-    return Comparison(*read_settings("compare", CompareSettings, scenario, options, **given)).start(
-        options
-    )
+    loaded, settings = read_settings("compare", CompareSettings, scenario, options, **given)
+    return Comparison(loaded, settings).start(options)
 
 
 @dataclass
@@ -80,30 +79,17 @@ class Comparison(Study[CompareResult]):
         most = 2 * len(listed) * settings.replicates  # with truthful bidders too
         self.check_size(most, len(scenario.seats), "mechanisms or replicates")
         for written in listed:
-            own = dict(written.settings)
-            with blame(f"{self.source}: compare: {written.name}"):  # a mistake stops the study
-                strategy = Choice.of(own.pop("strategy", settings.strategy))
-                if strategy not in (SUITED, OWN):
-                    scenario.loader.load(strategy, Strategy)
-                choice = Choice(written.target, own)
-                plugin = scenario.loader.load(choice, BaseMechanism)
-                sealed = isinstance(declared := plugin.build(), SealedBid)
+            choice, plugin, strategy = _load(scenario, written, settings.strategy)
             if any(plugin.matches(other) and strategy.label == who for other, who in seen):
                 continue
             seen.append((plugin, strategy.label))
             label = choice.label + f" with {strategy.label}" * ("strategy" in written.settings)
-            played = replace(scenario, mechanism=choice)
-            if sealed:
-                longest = SEALED_ROUNDS_WITH_EVENTS if self.whole_run else SEALED_ROUNDS
-                usual = min(scenario.rounds, longest) if strategy == SUITED else played.rounds
-                played = replace(played, sampling="rounds", rounds=settings.sealed_rounds or usual)
-            free = "feedback" in signature(type(declared)).parameters and "feedback" not in own
+            declared, played = plugin.build(), replace(scenario, mechanism=choice)
+            has_feedback = "feedback" in signature(type(declared)).parameters
+            free = has_feedback and "feedback" not in choice.settings
             try:
-                if self.whole_run and played.rounds != scenario.rounds:
-                    raise InputError(
-                        "with events or budgets, all mechanisms must play the same rounds. "
-                        f"Set compare.sealed_rounds to {scenario.rounds:,}"
-                    )
+                if isinstance(declared, SealedBid):
+                    played = _with_sealed_rounds(played, strategy, settings.sealed_rounds)
                 self.entries.append(self._entry(label, played, strategy, free, settings.replicates))
             except InputError as error:
                 cause = str(error).removeprefix(f"{self.source}: ")
@@ -115,7 +101,7 @@ class Comparison(Study[CompareResult]):
     def _entry(
         self, label: str, scenario: Scenario, strategy: Choice, free_feedback: bool, count: int
     ) -> Entry:
-        """With `free_feedback`, bidders who need the bid to win are told it."""
+        """Enter a mechanism. With `free_feedback`, it tells the bid to win if bidders need that."""
         seeds, own = replicate_seeds(scenario.seed, count), [s.strategy for s in scenario.seats]
         seats = tuple(replace(seat, strategy=bidders.TRUTHFUL) for seat in scenario.seats)
         scenario = replace(scenario, seats=seats, model=self.market(scenario, seeds[0]))
@@ -172,3 +158,31 @@ class Comparison(Study[CompareResult]):
             **{name: found[name] for name in ("mechanisms", "utilities", "left_out")},
             "findings": list(findings(samples, found, self.tolerance * stake)),
         }, found
+
+
+def _load(
+    scenario: Scenario, written: Choice, usual: Choice
+) -> tuple[Choice, Plugin[BaseMechanism], Choice]:
+    """An entry of `mechanisms`: its choice, that choice loaded, and its bidders' strategy.
+
+    A mistake here stops the study, whereas a mechanism that doesn't suit the market is left out.
+    """
+    own = dict(written.settings)
+    with blame(f"{scenario.source}: compare: {written.name}"):
+        strategy = Choice.of(own.pop("strategy", usual))
+        if strategy not in (SUITED, OWN):
+            scenario.loader.load(strategy, Strategy)
+        choice = Choice(written.target, own)
+        return choice, scenario.loader.load(choice, BaseMechanism), strategy
+
+
+def _with_sealed_rounds(scenario: Scenario, strategy: Choice, given: int | None) -> Scenario:
+    """Sealed bids are played round by round. With suited bidders, a long run is cut short."""
+    longest = SEALED_ROUNDS_WITH_EVENTS if scenario.has_events else SEALED_ROUNDS
+    rounds = given or (min(scenario.rounds, longest) if strategy == SUITED else scenario.rounds)
+    if scenario.has_events and rounds != scenario.rounds:
+        raise InputError(
+            "with events or budgets, all mechanisms must play the same rounds. "
+            f"Set compare.sealed_rounds to {scenario.rounds:,}"
+        )
+    return replace(scenario, sampling="rounds", rounds=rounds)

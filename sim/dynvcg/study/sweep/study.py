@@ -17,7 +17,7 @@ from dynvcg.errors import InputError
 from dynvcg.model.market import Floats
 from dynvcg.results.studies import SweepResult
 from dynvcg.scenario.loading import Source, load
-from dynvcg.scenario.scenario import Scenario
+from dynvcg.scenario.scenario import STUDY_TABLES, Scenario
 from dynvcg.study.common.matches import Match, measure, payments, replicate_seeds, utilities
 from dynvcg.study.common.runner import MatchRunner
 from dynvcg.study.common.settings import StudyOptions, read_settings
@@ -100,7 +100,7 @@ class Sweep(Study[SweepResult]):
         levels = values if numeric else [as_text(value) for value in values]
         if not values or len(set(levels)) < len(levels):
             raise InputError(f"{self.source}: the values of {key} must be one or more, none twice")
-        if key.partition(".")[0] in ("tournament", "audit", "sweep", "compare"):
+        if key.partition(".")[0] in STUDY_TABLES:
             raise InputError(f"{self.source}: {key} can't be varied: it changes no run")
         if key == "market.random.seed" and self.markets != "own":
             raise InputError(f"{self.source}: {key} can't be varied: `markets` draws it")
