@@ -155,13 +155,17 @@ def check_options(setup: Setup, options: Options) -> None:
         raise InputError('a trace or a real-time run needs single rounds: use sampling = "rounds"')
 
 
-def check_agents(setup: Setup) -> None:
-    """Refuse a learning environment whose agents can't play, or could change nothing."""
-    if setup.order.sampling == "counts":
+def check_agents_can_play(scenario: Scenario) -> None:
+    """Refuse counts in a learning environment."""
+    if scenario.sampling == "counts":
         raise InputError(
-            'sampling = "counts" can\'t simulate the agent, because she adds up her own bids '
-            'round by round. Give overrides={"sampling": "rounds"}'
+            f'{scenario.source}: sampling = "counts" can\'t simulate the agent, because she '
+            'adds up her own bids round by round. Give overrides={"sampling": "rounds"}'
         )
+
+
+def check_agents_matter(setup: Setup) -> None:
+    """Refuse a learning environment in which no action could change anything."""
     if setup.order.offline:
         raise InputError(
             f"{setup.mechanism.label} ignores the rounds' bids, so no action could change "

@@ -9,7 +9,7 @@ import numpy as np
 
 from dynvcg.engine.backend import LocalBackend
 from dynvcg.engine.prepare import prepare
-from dynvcg.engine.refusals import check_agents
+from dynvcg.engine.refusals import check_agents_can_play, check_agents_matter
 from dynvcg.engine.run import Checkpoint, Run
 from dynvcg.engine.setup import Setup
 from dynvcg.errors import InputError, did_you_mean
@@ -134,10 +134,11 @@ def _seat_numbers(scenario: Scenario, agents: list[str]) -> dict[str, int]:
 
 def _prepare(scenario: Scenario, numbers: Iterable[int]) -> Setup:
     """The strategies that the scenario has in the agents' seats are not loaded."""
+    check_agents_can_play(scenario)
     seats = list(scenario.seats)
     for number in numbers:
         seats[number] = replace(seats[number], strategy=Choice("truthful"))
     setup = prepare(replace(scenario, seats=tuple(seats)))
     with blame(scenario.source):
-        check_agents(setup)
+        check_agents_matter(setup)
     return setup
