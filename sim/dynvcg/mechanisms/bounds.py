@@ -50,8 +50,7 @@ class Bernstein(Bounds):
         self, constants: Constants, episode: int, means: Floats, counts: Floats
     ) -> tuple[Floats, Floats]:
         level = log(constants.pairs * episode * max(1, constants.bidders) / constants.zeta)
-        radius = np.sqrt(self.reward_term * level / np.maximum(1.0, counts))
-        return means - radius, means + radius
+        return _hoeffding(means, counts, self.reward_term * level)
 
 
 @dataclass(frozen=True)
@@ -77,6 +76,15 @@ class Chernoff(Bounds):
         level = log(2 * intervals / constants.zeta)
         ends = _kl_intervals(means.reshape(counts.size, -1), counts.ravel(), level)
         return ends[0].reshape(means.shape), ends[1].reshape(means.shape)
+
+
+@compiled
+def _hoeffding(means: Floats, counts: Floats, level: float) -> tuple[Floats, Floats]:
+    low, high = np.empty(means.shape), np.empty(means.shape)
+    for at, mean in np.ndenumerate(means):
+        radius = np.sqrt(level / np.maximum(1.0, counts[at]))
+        low[at], high[at] = mean - radius, mean + radius
+    return low, high
 
 
 @compiled

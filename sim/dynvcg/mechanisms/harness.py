@@ -50,20 +50,21 @@ class MechanismHarness:
         )
 
     def first_terms(self, disclosure: Disclosure | None) -> Terms:
-        with self._planning(0):
-            return self._checked(self.mechanism.first_terms(disclosure))
+        return self._plan(0, self.mechanism.first_terms, disclosure)
 
     def update(self, evidence: Evidence) -> Terms:
-        with self._planning(evidence.rounds):
-            return self._checked(self.mechanism.update(evidence))
+        return self._plan(evidence.rounds, self.mechanism.update, evidence)
 
     def revise(
-        self, view: SellerView, evidence: Evidence, disclosure: Disclosure | None
-    ) -> Terms | None:
+        self, view: SellerView, evidence: Evidence, disclosure: Disclosure | None, terms: Terms
+    ) -> Terms:
+        """`terms` are those in force, which stay if the mechanism gives no new ones."""
         self._checked.allow_possible(view)
-        with self._planning(evidence.rounds):
-            terms = self.mechanism.revise(view, evidence, disclosure)
-            return None if terms is None else self._checked(terms)
+
+        def revised(*given: Any) -> Any:
+            return terms if (new := self.mechanism.revise(*given)) is None else new
+
+        return self._plan(evidence.rounds, revised, view, evidence, disclosure)
 
     def pricing(self) -> AbstractContextManager[None]:
         """Calls to `prices` belong inside this."""
@@ -82,12 +83,16 @@ class MechanismHarness:
                 raise
         return prices
 
-    @contextmanager
-    def _planning(self, at: int) -> Iterator[None]:
+    def _plan(self, at: int, method: Callable[..., Terms], *given: object) -> Terms:
         began = time.perf_counter()
-        with blame(f"In round {at:,}, the mechanism {self.label}"), self.guard():
-            yield
+        try:
+            with self.guard():
+                terms = self._checked(method(*given))
+        except (Exception, SystemExit):
+            with blame(f"In round {at:,}, the mechanism {self.label}"):
+                raise
         self.seconds += time.perf_counter() - began
+        return terms
 
     @contextmanager
     def _users_code(self, progress: Callable[[], object] = lambda: None) -> Iterator[None]:

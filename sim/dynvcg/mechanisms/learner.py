@@ -23,8 +23,7 @@ class Estimate(NamedTuple):
     @property
     def width(self) -> float:
         """The mean width of the intervals, leaving out the entries that are known exactly."""
-        widths = self.high - self.low
-        return float(np.add.reduce(widths, None)) / max(1, int(np.count_nonzero(widths)))
+        return _mean_width(self.low, self.high)
 
     def narrowed(self, share: float) -> "Estimate":
         """A copy with each bound's distance from the point estimate multiplied by `share`."""
@@ -34,7 +33,7 @@ class Estimate(NamedTuple):
         return Estimate(centre + share * self.low, self.point, centre + share * self.high)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Beliefs:
     """What the seller believes after an episode."""
 
@@ -107,9 +106,17 @@ class Learner:
 def _shaped(ends: tuple[Floats, Floats], means: Floats) -> tuple[Floats, Floats]:
     """A user's bounds may have another shape, and compiled code does not check its indices."""
     low, high = ends
-    if np.shape(low) == np.shape(high) == means.shape:
+    if getattr(low, "shape", None) == getattr(high, "shape", None) == means.shape:
         return low, high
     return np.broadcast_to(low, means.shape), np.broadcast_to(high, means.shape)
+
+
+@compiled
+def _mean_width(low: Floats, high: Floats) -> float:
+    total, count = 0.0, 0
+    for at, end in np.ndenumerate(high):
+        total, count = total + float(end - low[at]), count + int(end != low[at])
+    return total / max(count, 1)
 
 
 @compiled

@@ -6,6 +6,7 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
+from dynvcg.jit import compiled
 from dynvcg.mechanisms.constants import NonNegative
 from dynvcg.mechanisms.learner import Beliefs
 from dynvcg.mechanisms.offline import welfare_tables
@@ -45,11 +46,10 @@ class Externality(PriceRule):
         """Prices from two reward tables [n, S, A]. `absent` values the plans without each
         bidder, and `present` values the plan that is played.
         """
-        without = _average(rho[1:], welfare_tables(beliefs.seller_rewards, absent)[1:])
-        others = welfare_tables(beliefs.seller_rewards, present)[1:]
+        without = _others_welfare(rho[1:], beliefs.seller_rewards, absent)
         if self.per_pair:
-            return without[:, None, None] - others
-        return without - _average(rho[0], others)
+            return without[:, None, None] - welfare_tables(beliefs.seller_rewards, present)[1:]
+        return without - _others_welfare(rho[:1], beliefs.seller_rewards, present)
 
 
 @dataclass(frozen=True)
@@ -109,9 +109,15 @@ class OwnBid(PriceRule):
     name = "own-bid"
 
     def prices(self, beliefs: Beliefs, plans: Plans) -> Floats:
-        return _average(plans.occupancies[0], beliefs.rewards.point)
+        return np.asarray(np.einsum("sa,isa->i", plans.occupancies[0], beliefs.rewards.point))
 
 
-def _average(rho: Floats, tables: Floats) -> Floats:
-    averages: Floats = np.einsum("...sa,...sa->...", rho, tables)
+@compiled
+def _others_welfare(rho: Floats, own: Floats, rewards: Floats) -> Floats:
+    """[n]: ⟨ρ_i, R_−i⟩, for a measure for each bidder or one for all."""
+    welfare, averages = own.copy(), np.zeros(len(rewards))
+    for (_, s, a), reward in np.ndenumerate(rewards):
+        welfare[s, a] += reward
+    for (i, s, a), reward in np.ndenumerate(rewards):
+        averages[i] += rho[min(i, len(rho) - 1), s, a] * (welfare[s, a] - reward)
     return averages

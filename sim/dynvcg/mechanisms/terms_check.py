@@ -42,12 +42,13 @@ class TermsCheck:
         if prices.shape not in price_shapes or not _are_finite(prices):
             shapes = " or ".join(map(str, price_shapes))
             raise InputError(f"prices must be finite, and have shape {shapes}")
+        notes = {}
         for name, value in terms.notes.items():
             if not isinstance(value, _NUMBERS):
                 raise InputError(f"the note {name!r} must be a number, not {value!r:.60}")
-        prices.flags.writeable = False
-        notes = {name: float(value) for name, value in terms.notes.items()}
-        return Terms(np.maximum(policy, 0.0), prices, notes, menu)
+            notes[name] = float(value)
+        prices.setflags(write=False)
+        return Terms(policy, prices, notes, menu)
 
     def _menu(self, menu: Ints, items: Items) -> Ints:
         states, bidders = self._shape[0], self._bidders
@@ -65,10 +66,12 @@ class TermsCheck:
 
 @compiled
 def _are_distributions(rows: Floats) -> bool:
+    """It also raises to 0 the entries that rounding has taken below it."""
     for row in rows:
         total = 0.0
-        for chance in row:
+        for j, chance in enumerate(row):
             total += chance if chance >= -1e-9 else np.inf
+            row[j] = max(chance, 0.0)
         if abs(total - 1) >= 1e-6:
             return False
     return True

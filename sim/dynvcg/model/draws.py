@@ -81,9 +81,9 @@ def walk(
     key: int, start: int, count: int, state: int, policy: Rows, moves: Rows
 ) -> tuple[Ints, int]:
     """The pairs of `count` rounds under a policy and a kernel, and the state that follows."""
-    pairs = np.empty(count, no_pairs(len(policy.limits)).dtype)
+    pairs = np.empty(count, np.min_scalar_type(len(policy.limits) - 1))
     state = _walk(key, start, state, pairs, *policy, *moves)
-    pairs.flags.writeable = False
+    pairs.setflags(write=False)
     return pairs, state
 
 

@@ -41,7 +41,8 @@ def solve_all(
 ) -> tuple[Floats, Bools]:
     """ρ [m, S, A] for each objective, and whether it is certified. Updates `biases` [m, S]."""
     count, states = biases.shape
-    rho, certified = np.full(objectives.shape, float(delta)), np.zeros(count, np.bool_)
+    rho, certified = np.empty(objectives.shape), np.zeros(count, np.bool_)
+    rho.fill(delta)
     rows = low.reshape(-1, states), high.reshape(-1, states)
     _iterate(*rows, objectives.reshape(count, -1), biases, rho.reshape(count, -1), certified)
     return rho, certified

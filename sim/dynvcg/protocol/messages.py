@@ -37,6 +37,7 @@ class Open(Message):
     """Seller to bidder, and back: the auction begins, so allies send their first notes."""
 
     observes: bool = False  # in her answer: whether she needs each sale's result at once
+    wants_receipts: bool = True  # in her answer
 
 
 @dataclass

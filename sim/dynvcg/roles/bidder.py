@@ -34,7 +34,7 @@ from dynvcg.protocol.uplink import Uplink
 from dynvcg.roles.counted_bids import CountedBids
 from dynvcg.roles.records import Trace
 from dynvcg.roles.saving import load_role, save_role
-from dynvcg.strategies.base import Episode, Outcomes, Strategy
+from dynvcg.strategies.base import Episode, Outcomes, Strategy, defines
 from dynvcg.strategies.harness import Harness
 from dynvcg.time_limits import TimeLimit
 
@@ -86,6 +86,7 @@ class Bidder:
             bidders_present=setup.presence[0][1].copy(),
             **facts,
         )
+        self._wants_receipts = bool(setup.allies) or defines(self.strategy, "end_episode", over=())
 
     @property
     def rewards(self) -> Floats:
@@ -139,7 +140,7 @@ class Bidder:
         with self.harness.guard(now):
             if isinstance(message, Open):
                 self._share(0, 0)
-                return message
+                return Open(wants_receipts=self._wants_receipts)
             if isinstance(message, ReportRequest):
                 self.hear_notes(1)
                 return Report(
@@ -159,6 +160,8 @@ class Bidder:
         self, number: int, stop: int, price: float | Floats, receipt: Receipt, drawn: float = nan
     ) -> None:
         """An episode's totals are those of its parts in which she was present."""
+        if not self._wants_receipts:
+            return
         visits, paid = receipt.visits.copy(), receipt.paid
         if rounds := int(visits.sum()):
             value = float((visits * self.rewards).sum()) if isnan(drawn) else drawn
@@ -188,7 +191,7 @@ class Bidder:
         for offset in range(0, count, BLOCK):
             block, start = slice(offset, offset + BLOCK), frame.start + offset
             pairs, bids = frame.pairs[block], amounts[block]
-            facts = self.setup.auction.shape, frame.price, max(frame.priced_from - start, 0)
+            facts = self.setup.rewards.shape, frame.price, max(frame.priced_from - start, 0)
             outcomes = Outcomes(start, pairs, self.values.draw(start, pairs), *facts)
             if (own_delays := self.harness.bids(outcomes, bids)) is not None:
                 delays = np.zeros(count, np.uint32) if delays is None else delays
@@ -200,7 +203,7 @@ class Bidder:
             if sent is not None:  # drawn again: the strategy may have written on its arrays
                 outcomes = Outcomes(start, pairs, self.values.draw(start, pairs), *facts)
                 self._record(outcomes, sent, bids, 0 if delays is None else delays[block])
-        amounts.flags.writeable = False
+        amounts.setflags(write=False)
         return Bids(amounts, self.setup.network.delay, delays)
 
     @cached_property
@@ -232,6 +235,6 @@ class Bidder:
 
     def hear_notes(self, now: int) -> None:
         """Give her strategy the notes from before this episode."""
-        for episode in sorted(episode for episode in self._notes if episode < now):
+        for episode in sorted(k for k in self._notes if k < now) if self._notes else ():
             notes = sorted(self._notes.pop(episode).items())
             self.harness.strategy.hear({sender: unpack_note(body) for sender, body in notes})

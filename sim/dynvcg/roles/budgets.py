@@ -33,7 +33,8 @@ class Budgets:
     def charge(self, payments: Floats) -> None:
         """Payments are added up apart, because a very large budget would round them away."""
         self.paid = self.paid + payments
-        self.left[:] = np.where(self.solvent(), np.maximum(self._budgets - self.paid, 0), 0)
+        if len(self.limited):
+            self.left[:] = np.where(self.solvent(), np.maximum(self._budgets - self.paid, 0), 0)
 
     def payable(self, payments: Floats) -> Floats:
         """These payments, less any rounding error that would take them over a budget."""

@@ -3,6 +3,7 @@
 import math
 from collections import deque
 from collections.abc import Iterator, Sequence
+from itertools import accumulate
 from typing import Any, cast
 
 import numpy as np
@@ -26,6 +27,8 @@ class Clock:
         self.market, self.bidders = market, bidders
         self.window, self.unit, self._depth = window, unit, depth
         self.seats = sum(link.size for link in bidders)
+        edges = [0, *accumulate(link.size for link in bidders)]
+        self._links = list(zip(bidders, map(slice, edges, edges[1:]), strict=True))  # with seats
         self._asked: deque[tuple[Sequence[Frame], Iterator[Bids]]] = deque()
 
     def paths(self, policy: Floats, moves: Floats | None, start: int, stop: int) -> Iterator[Path]:
@@ -47,7 +50,7 @@ class Clock:
 
     def send(self, messages: Sequence[Message]) -> Iterator[Any]:
         """Send each bidder her message now. Reading the answers, in the same order, waits."""
-        replies = [link.send(messages[seats]) for link, seats in self._seats()]
+        replies = [link.send(messages[seats]) for link, seats in self._links]
         return (answer for reply in replies for answer in reply.get())
 
     def ask(self, frames: Sequence[Frame], messages: Sequence[Message]) -> Iterator[Delivery]:
@@ -100,10 +103,3 @@ class Clock:
             frames, answers = self._asked.popleft()
             for seat, bids in enumerate(answers):
                 yield seat, frames[seat], bids
-
-    def _seats(self) -> Iterator[tuple[Link, slice]]:
-        """Each link, with the seats of the bidders that it leads to."""
-        first = 0
-        for link in self.bidders:
-            yield link, slice(first, first + link.size)
-            first += link.size

@@ -6,7 +6,7 @@ import numpy as np
 
 from dynvcg.jit import compiled
 from dynvcg.mechanisms.base import Terms
-from dynvcg.model.market import Bools, Floats, Ints
+from dynvcg.model.market import Floats, Ints
 from dynvcg.protocol.messages import Path, PathCounts, Receipt, RoundCounts, Rounds
 from dynvcg.roles.menus import Menu
 from dynvcg.roles.records import EpisodeRecord, Frame
@@ -16,9 +16,11 @@ from dynvcg.roles.seller import Part
 class Ledger:
     """The visits and payments of one part of an episode. An absent bidder is told of no rounds."""
 
-    def __init__(self, part: Part, terms: Terms, menu: Menu, present: Bools) -> None:
+    def __init__(
+        self, part: Part, terms: Terms, menu: Menu, absent: list[int], receipts: bool
+    ) -> None:
         self.episode, self.terms, self._menu, self._part = part.episode, terms, menu, part
-        self._absent = np.flatnonzero(~present).tolist()
+        self._absent, self._receipts = absent, receipts
         menu.offer(terms)
         self._visits = np.zeros((2, terms.policy.size), np.int64)  # by phase and pair
 
@@ -50,7 +52,7 @@ class Ledger:
         return [RoundCounts(self.episode.number, start, *bill) for bill in self._bills(told, last)]
 
     def record(self) -> EpisodeRecord:
-        (mixing, priced), payments = self._visits.sum(axis=1).tolist(), self._payments()
+        (mixing, priced), payments = self._rounds(), self._payments()
         number, terms = self.episode.number, self.terms
         prices = terms.prices if terms.prices.ndim == 1 else payments / max(priced, 1)
         visits = self._menu.tally(self._all_visits())
@@ -62,7 +64,7 @@ class Ledger:
     ) -> Iterator[tuple[Ints, float | Floats, Receipt | None]]:
         prices = self.terms.prices
         receipts: Iterable[Receipt | None] = [None] * len(prices)
-        if last:
+        if last and self._receipts:
             own = zip(self._views(self._all_visits()), self._payments().tolist(), strict=True)
             receipts = (Receipt(visits, paid, self._part.ends_episode) for visits, paid in own)
         return zip(told, prices.tolist() if prices.ndim == 1 else prices, receipts, strict=True)
@@ -78,11 +80,16 @@ class Ledger:
         return visits.reshape(self.terms.policy.shape)
 
     def _payments(self) -> Floats:
-        prices, priced = self.terms.prices, self._visits[1]
-        if prices.ndim == 1:
-            return prices * int(priced.sum())
-        payments: Floats = np.einsum("isa,sa->i", prices, priced.reshape(prices.shape[1:]))
+        if (prices := self.terms.prices).ndim == 1:
+            return prices * self._rounds()[1]
+        payments: Floats = np.einsum("isa,sa->i", prices, self._visits[1].reshape(prices.shape[1:]))
         return payments
+
+    def _rounds(self) -> tuple[int, int]:
+        """The part's rounds in each phase."""
+        _, start, stop, *_ = self._part
+        mixing = self.mixing_rounds(start, stop - start)
+        return mixing, stop - start - mixing
 
 
 @compiled

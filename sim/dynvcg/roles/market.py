@@ -20,10 +20,12 @@ class _Rules:
 
     def __init__(self, table: Floats) -> None:
         self.table = np.array(table.reshape(-1, table.shape[-1]), order="C")
+        self._rows: Rows | None = None
 
-    @cached_property
+    @property
     def rows(self) -> Rows:
-        return Rows.of(self.table)
+        self._rows = self._rows or Rows.of(self.table)
+        return self._rows
 
 
 class Market:

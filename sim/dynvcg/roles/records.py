@@ -26,7 +26,7 @@ Delivery: TypeAlias = tuple[int, Frame, Bids]  # a bidder's seat, and her bids f
 Trace: TypeAlias = list[dict[str, Any]]  # one bidder's recorded columns, a block at a time
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class EpisodeRecord:
     """An episode, or a part of one."""
 

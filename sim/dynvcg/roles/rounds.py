@@ -45,16 +45,19 @@ class PosterRounds(RoundPlayer):
             TermsInForce(harness, setup.view, setup.stretches[0]),
         )
         self._mean_bids = MeanBids(auction) if setup.records_mean_bids else None
+        self._conditions = setup.stretches[0]
         self._reports: dict[int, Floats] = {}  # by seat, for an offline mechanism
 
     def open(self, clock: Clock) -> None:
-        list(clock.send([Open()] * clock.seats))
+        answers = list(clock.send([Open()] * clock.seats))
+        self._receipts = any(answer.wants_receipts for answer in answers)
         self._terms.first(self._disclose(clock, 0, self._terms.present))
 
     def begin(self, clock: Clock, part: Part) -> Part:
         """Set the part's terms. It ends early where a budget may run out."""
         episode, now, budgets = part.episode, part.start, self.budgets
-        self._revise(clock, part)
+        if part.conditions is not self._conditions:
+            self._revise(clock, part)
         if now == episode.start > 0:
             self._terms.update(self._evidence(part))
         while len(budgets.limited):
@@ -66,7 +69,7 @@ class PosterRounds(RoundPlayer):
                 break
             budgets.out_from[budgets.limited[affordable == 0]] = now
             self._revise(clock, part)
-        self.ledger = Ledger(part, self._terms(), self.menu, self._terms.present)
+        self.ledger = Ledger(part, self._terms(), self.menu, self._terms.absent, self._receipts)
         return part
 
     def play(self, clock: Clock, part: Part, start: int, until: int) -> int:
@@ -88,7 +91,7 @@ class PosterRounds(RoundPlayer):
         return record
 
     def _revise(self, clock: Clock, part: Part) -> None:
-        _, present, own = part.conditions
+        _, present, own = self._conditions = part.conditions
         present = present & self.budgets.solvent()
         if self._terms.differ(present, own):
             disclosure = self._disclose(clock, part.start, present)

@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from dynvcg.mechanisms.base import Disclosure, Evidence, SellerView, Terms
 from dynvcg.mechanisms.harness import MechanismHarness
 from dynvcg.model.market import Bools, Floats
@@ -15,7 +17,8 @@ class TermsInForce:
     def __init__(self, harness: MechanismHarness, view: SellerView, first: Conditions) -> None:
         self._harness, self._view = harness, view
         _, self.present, self._own = first
-        self._as_planned = bool(self.present.all())  # no event has happened yet
+        self.absent: list[int] = np.flatnonzero(~self.present).tolist()
+        self._as_planned = not self.absent  # no event has happened yet
 
     def first(self, disclosure: Disclosure | None) -> None:
         self._terms = self._harness.first_terms(disclosure)
@@ -31,8 +34,9 @@ class TermsInForce:
         self, present: Bools, own: Floats, evidence: Evidence, disclosure: Disclosure | None
     ) -> None:
         self.present, self._own, self._as_planned = present, own, False
+        self.absent = np.flatnonzero(~present).tolist()
         view = replace(self._view, seller_rewards=own.copy(), present=present.copy())
-        self._terms = self._harness.revise(view, evidence, disclosure) or self._terms
+        self._terms = self._harness.revise(view, evidence, disclosure, self._terms)
 
     def __call__(self) -> Terms:
         terms, present = self._terms, self.present

@@ -2,7 +2,7 @@
 
 import struct
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import replace
 from itertools import islice, repeat
 from math import isnan, nan
@@ -59,20 +59,22 @@ class Harness:
         # A built-in `bid` agrees with its `bid_many`, and is faster for a single round.
         self.has_own_bid = self._built_in and defines(self.strategy, "bid", over=("bid_many",))
 
-    @contextmanager
-    def guard(self, at: int) -> Iterator[None]:
+    def guard(self, at: int) -> AbstractContextManager[None]:
         """Turn any failure or time-out into an error that names the strategy and the round."""
         self._start, self._count = at, 1
-        try:
-            if self._built_in:
-                yield
-            else:
-                with self.scope.entered(), self._limit.enforced(self._round):
-                    yield
-        except StrategyError:
-            raise
-        except (Exception, SystemExit, OutOfTime) as error:
-            raise self._explained(error) from None
+        return self if self._built_in else self._users_code()
+
+    @contextmanager
+    def _users_code(self) -> Iterator[None]:
+        with self, self.scope.entered(), self._limit.enforced(self._round):
+            yield
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        if error is not None and isinstance(error, Exception | SystemExit | OutOfTime):
+            raise (error if isinstance(error, StrategyError) else self._explained(error)) from None
 
     def failure_in(self, at: int, error: BaseException) -> StrategyError:
         """For an error in this round, outside `guard`."""
