@@ -165,15 +165,24 @@ class SealedBidder(Bidder):
         if self.observes:  # so the frame is one round
             state, next_state = sales.states.tolist()
             bid = bids[0, 0] if self.demand else np.nan
-            own = None if np.isnan(bid) else float(bid), int(sales.won[0])
             rivals = sales.rival_bids[0] if len(sales.rival_bids) else None
-            money = float(values[0]), float(sales.paid[0])
-            told = self.told(state, rivals)
+            bid_to_win, rival_bids = self.told(state, rivals)
+            result = Result(
+                round=start,
+                state=state,
+                bid=None if np.isnan(bid) else float(bid),
+                won=int(sales.won[0]),
+                value=float(values[0]),
+                price=float(sales.paid[0]),
+                next_state=next_state,
+                bid_to_win=bid_to_win,
+                rival_bids=rival_bids,
+            )
             with self.harness.guard(start):
-                self.strategy.observe(Result(start, state, *own, *money, next_state, *told))
+                self.strategy.observe(result)
 
     def told(self, state: int, rivals: Floats | None) -> tuple[float | None, Floats | None]:
-        """The last two fields of a `Result`."""
+        """The `bid_to_win` and the `rival_bids` of a `Result`."""
         if rivals is None:
             return None, None
         reserve = self._terms.reserve[state]

@@ -19,7 +19,7 @@ from dynvcg.roles.budgets import Budgets
 
 
 class Totals(NamedTuple):
-    """Of one episode, or a part of one. Only what is rare in a round is counted, for speed."""
+    """The totals of an episode, or a part of one. For speed, only rare things are counted."""
 
     rows: Ints  # [S, R]: how often each row of the kernel was used
     won: Ints  # [n, S, U]: how often each bidder won a first unit, a second, ...
@@ -78,7 +78,7 @@ def new_book(
     keys: tuple[int, int],
     budgets: Budgets,
 ) -> Book:
-    """`rows` is the number of rows that the kernel has for each state."""
+    """An empty book. `rows` is the number of rows that the kernel has for each state."""
     demand = np.array([len(own) - 1 for own in lots.alone])
     n, most, states = len(demand), lots.most, len(terms.reserve)
     depth = lots.units + (most if terms.tells_bid_to_win else 1) if terms.known_price else n * most
@@ -86,17 +86,37 @@ def new_book(
     def whole(*shape: int) -> Any:
         return np.zeros(shape, np.int64)
 
-    sales = whole(states, rows), whole(n, states, most), np.zeros(n)
-    totals = Totals(*sales, np.zeros((states, n * most)), whole(states, n * most), *whole(2, n))
-    low, high = map(float, value_range)
-    # Copies, as Ray's arrays are read-only, and numba would compile again for those.
-    terms, kernel_rows = terms._replace(reserve=terms.reserve.copy()), map(np.array, lots.rows)
-    facts = terms, (low, high), keys, depth, KernelRows(*kernel_rows), demand
-    bids = np.full(n * most, np.nan), whole(n * most), whole(n * most)
-    ranking = *bids, np.zeros(depth), whole(depth)
-    results = np.zeros(lots.units), whole(1), whole(n), np.zeros(n), np.zeros((n, most + 1))
+    low, high = value_range
     return Book(
-        *facts, len(budgets.limited) > 0, budgets.left, budgets.out_from, *ranking, *results, totals
+        # Copies, as Ray's arrays are read-only, and numba would compile again for those.
+        terms=terms._replace(reserve=terms.reserve.copy()),
+        rows=KernelRows(*map(np.array, lots.rows)),
+        value_range=(float(low), float(high)),
+        keys=keys,
+        depth=depth,
+        demand=demand,
+        has_budgets=len(budgets.limited) > 0,
+        left=budgets.left,
+        out_from=budgets.out_from,
+        bids=np.full(n * most, np.nan),
+        seats=whole(n * most),
+        heap=whole(n * most),
+        ranked=np.zeros(depth),
+        bidders=whole(depth),
+        prices=np.zeros(lots.units),
+        sold=whole(1),
+        won=whole(n),
+        paid=np.zeros(n),
+        rival_bids=np.zeros((n, most + 1)),
+        totals=Totals(
+            rows=whole(states, rows),
+            won=whole(n, states, most),
+            payments=np.zeros(n),
+            bid_sums=np.zeros((states, n * most)),
+            missing=whole(states, n * most),
+            silent=whole(n),
+            clipped=whole(n),
+        ),
     )
 
 

@@ -59,7 +59,7 @@ class _Outcome(NamedTuple):
 
 
 class _Result(NamedTuple):
-    """And of a `Result`."""
+    """What the built-in learners read of a `Result`."""
 
     state: int
     won: int
@@ -69,10 +69,11 @@ class _Result(NamedTuple):
 
 
 class DirectSales:
+    """Plays rounds from `now` to the end of its stretch."""
+
     def __init__(
         self, book: Book, market: Market, bidders: Sequence[SealedBidder], now: int
     ) -> None:
-        """For the rest of the stretch that this round is in."""
         market.catch_up(now)
         for bidder in bidders:
             bidder.catch_up(now)
@@ -93,19 +94,25 @@ class DirectSales:
             own = (table.reshape(states, -1) for table in bidder.values.tables[1:])
             tables = [*(table[:, bidder.setup.alone] for table in own), bidder.marginal]
             by_units[:, seat, :, : bidder.demand + 1] = tables
-        self._seats = Seats(
-            bidders[0].setup.knows_draw,
-            np.array([bidder.setup.keys[0] for bidder in bidders]),
-            np.array([bidder.values.tables[0] for bidder in bidders]),
-            *(by_units[0], by_units[1], by_units[2]),
-            *(np.array(learners, int), np.array([*in_python], int)),
-            *(np.array(asked, int), np.array(tabled, int)),
-            np.empty((self._longest, n, states, most)),
-            np.zeros(n, np.int64),
-            np.zeros((self._longest * bool(self._lossy), n), np.bool_),
-            *(np.zeros(n * most), np.full(n * most, np.nan), np.zeros(n), np.zeros(n)),
+        self._seats = seats = Seats(
+            knows_draw=bidders[0].setup.knows_draw,
+            keys=np.array([bidder.setup.keys[0] for bidder in bidders]),
+            two_point=np.array([bidder.values.tables[0] for bidder in bidders]),
+            base=by_units[0],
+            size=by_units[1],
+            marginal=by_units[2],
+            learners=np.array(learners, int),
+            in_python=np.array([*in_python], int),
+            asked=np.array(asked, int),
+            tabled=np.array(tabled, int),
+            tables=np.empty((self._longest, n, states, most)),
+            table_starts=np.zeros(n, np.int64),
+            missed=np.zeros((self._longest * bool(self._lossy), n), np.bool_),
+            values=np.zeros(n * most),
+            sent=np.full(n * most, np.nan),
+            won_values=np.zeros(n),
+            drawn=np.zeros(n),
         )
-        seats = self._seats
         self._turns = Turns(in_python, book, seats.values, seats.sent, seats.won_values)
         self._sales: Iterator[int] = iter(())
         self._left = range(0)  # the rounds that this paused loop can still play

@@ -37,9 +37,11 @@ class SealedSetup(SellerSetup):
 class SealedRounds(RoundPlayer):
     def __init__(self, setup: SealedSetup, harness: MechanismHarness) -> None:
         self._setup, self._harness = setup, harness
-        facts = setup.rows, setup.view.auction.value_range, setup.keys
         self._budgets = Budgets(setup.budgets)
-        self.book = new_book(setup.lots, setup.terms[0], *facts, self._budgets)
+        value_range = setup.view.auction.value_range
+        self.book = new_book(
+            setup.lots, setup.terms[0], setup.rows, value_range, setup.keys, self._budgets
+        )
         self._demand = self.book.demand.copy()
         self._state = 0
         self._all_bids = np.zeros((2, *self.book.totals.won.shape))
@@ -63,8 +65,9 @@ class SealedRounds(RoundPlayer):
         if self._lockstep and (
             direct := clock.direct_sales(self.book, start, part.conditions.stop)
         ):
-            own_rule = self.set_own_prices, self._harness.pricing
-            self._state = direct.play(episode.number, start, stop, end, *own_rule)
+            self._state = direct.play(
+                episode.number, start, stop, end, self.set_own_prices, self._harness.pricing
+            )
             return stop
         stop = min(stop, start + _LOCKSTEP_ROUNDS) if self._lockstep else stop
         longest = 1 if self._lockstep else self._frame_length(clock)
@@ -92,7 +95,7 @@ class SealedRounds(RoundPlayer):
         return stop
 
     def set_own_prices(self, t: int, state: int, count: int) -> None:
-        """Under a user's rule. `count` bids are ranked."""
+        """Ask a user's rule for the prices, once `count` bids are ranked."""
         book = self.book
         bids, reserve = book.ranked[:count].tolist(), float(book.terms.reserve[state])
         if sold := min(count, book.terms.units):
@@ -122,8 +125,19 @@ class SealedRounds(RoundPlayer):
             "mean_bid": sums / np.where(counts > 0, counts, np.nan),
             "units": held.sum(axis=1) @ np.arange(lots.most + 1) / rounds,
         }
-        times, money = (number, part.start, part.ends_episode), (payments / rounds, payments)
-        record = EpisodeRecord(*times, rounds, 0, visits, *money, {}, figures, drawn)
+        record = EpisodeRecord(
+            number=number,
+            start=part.start,
+            ends_episode=part.ends_episode,
+            rounds=rounds,
+            mixing=0,
+            visits=visits,
+            prices=payments / rounds,
+            payments=payments,
+            notes={},
+            figures=figures,
+            drawn=drawn,
+        )
         deliveries = totals.deliveries(self.book.demand)
         self._delivery_counts[number] = self._delivery_counts.get(number, 0) + deliveries
         self._all_bids += bids

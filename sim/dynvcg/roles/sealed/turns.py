@@ -17,7 +17,7 @@ from dynvcg.time_limits import OutOfTime, TimeLimit
 
 
 class Turns:
-    """`bidders` is by seat. The arrays are those of `Seats`."""
+    """Calls the strategies of `bidders`, which is by seat. The arrays are those of `Seats`."""
 
     def __init__(
         self,
