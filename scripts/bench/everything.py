@@ -87,7 +87,7 @@ def features():
         return [*DYNVCG, "run", scenario(**{**USUAL, **keys}), *options]
 
     plain = row("run, local, usual", run(*LOCAL), floor())
-    for name in built_ins(dynvcg.Strategy):
+    for name in sorted(built_ins(dynvcg.Strategy).keys() - {"hedge"}):
         table = (
             {"table": [[0.5] * USUAL["actions"]] * USUAL["states"]} if name == "misreport" else {}
         )

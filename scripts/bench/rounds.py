@@ -74,6 +74,15 @@ def lockstep():
 SHORT_EPISODES = {"mechanism.episode_scale": 0.001}
 
 
+def episodes():
+    """The fixed cost of an episode under IHMDP-VCG, from episodes of ten rounds."""
+    tens = {"name": "geometric", "growth": 1e-9, "shortest": 10}
+    options = {"rounds": 50_000, "backend": "local", "overrides": {"mechanism.schedule": tens}}
+    runs = (dynvcg.run(market(), **options) for _ in range(5))
+    seconds = min(run.timings["playing"] / run.summary["episodes"] for run in runs)
+    show("an episode / the target", 1e3 * seconds, 0.1, "ms", at_most=1)
+
+
 def per_round():
     mesa = peer_rate(peers.mesa_seconds, 300_000)
     for strategy in (PerRound, PerRoundSilent):
@@ -85,7 +94,7 @@ def per_round():
 def variety():
     """All four bidders take each strategy, value distribution and network in turn."""
     table = {"name": "misreport", "table": MODEL.rewards[0].tolist()}
-    cases = {name: {"strategy": name} for name in built_ins(dynvcg.Strategy)}
+    cases = {name: {"strategy": name} for name in built_ins(dynvcg.Strategy) if name != "hedge"}
     cases |= {"misreport": {"strategy": table}, "ring": {"strategy": "ring", "coalition": "all"}}
     cases |= {f"noise {noise}": {"noise": noise} for noise in ("none", "uniform")}
     lossy = {"delay": 50, "loss": 0.1}
@@ -156,7 +165,7 @@ def memory():
 if __name__ == "__main__":
     parts = {
         part.__name__: part
-        for part in (headline, lockstep, per_round, variety, scale, traffic, memory)
+        for part in (headline, lockstep, episodes, per_round, variety, scale, traffic, memory)
     }
     rate(10**6)  # fills numba's cache
     for name in sys.argv[1:] or parts:

@@ -64,6 +64,17 @@ def memory():
     show("the driver's memory: 10,000 matches / 1,000", many, few, "MiB", at_most=1.2)
 
 
+def crowd():
+    """A tournament beside a plain loop over as many matches, with 3 bidders and with 30."""
+    for bidders in (3, 30):
+        scenario = market(4, 4, bidders, rounds=10**5, mechanism="fast-vcg")
+        loop, began = looped(scenario, 20), time.perf_counter()
+        result = dynvcg.tournament(scenario, ["shade"], replicates=4, profiles=8, backend="local")
+        seconds, matches = time.perf_counter() - began, len(result.tables["matches"])
+        what = f"{bidders} bidders, {matches} matches: tournament / loop"
+        show(what, seconds, matches / loop, "s", at_most=1.2)
+
+
 def commands():
     for study in ("tournament", "audit"):
         with tempfile.TemporaryDirectory() as folder:
@@ -72,6 +83,6 @@ def commands():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (workers, memory, commands)}
+    parts = {part.__name__: part for part in (workers, memory, crowd, commands)}
     for name in sys.argv[1:] or parts:
         parts[name]()

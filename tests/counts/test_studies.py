@@ -83,3 +83,14 @@ def test_a_long_study_gives_one_kind_of_forecast(study, strategy, could_count, m
     study(two_bidders(mechanism=FEW_EPISODES), strategy, **QUICK)
     assert caplog.text.count("--set sampling=counts") == could_count
     assert ("At this speed" in caplog.text) != could_count
+
+
+class EveryRound(dynvcg.Strategy):
+    def bid_many(self, outcomes):
+        return outcomes.value
+
+
+@pytest.mark.parametrize(("entrant", "sampling"), [("shade", "counts"), (EveryRound, None)])
+def test_a_tournament_may_use_counts_where_every_strategy_allows_it(entrant, sampling):
+    options = {"rounds": 200_000, "replicates": 1, "bidder": "coal", "backend": "local"}
+    assert dynvcg.tournament("carbon", [entrant], **options).summary.get("sampling") == sampling

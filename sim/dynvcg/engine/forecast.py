@@ -14,6 +14,11 @@ _ROUND, _ARRAY_BID, _SINGLE_BID = 5e-9, 2.5e-9, 2.5e-7
 _EXCHANGE, _ACTOR_CALL = 1e-3, 5e-4  # seconds on Ray: for the seller to wait, and for each actor
 _MOST_ACTORS = 16
 _LONG_BY_ROUNDS, _LONG_ON_RAY = 600.0, 60.0  # seconds
+ROUNDS_LIKE_AN_EPISODE = 20_000  # playing this many singly costs as much as counting an episode
+
+
+def is_faster_by_counts(setup: Setup) -> bool:
+    return setup.could_use_counts and setup.rounds > ROUNDS_LIKE_AN_EPISODE * setup.episodes
 
 
 def suggest_counts(

@@ -23,6 +23,7 @@ from dynvcg.strategies.base import (
     bids_on_arrays,
     defines,
     has_bids,
+    observes,
 )
 from dynvcg.time_limits import OutOfTime, TimeLimit
 
@@ -56,8 +57,8 @@ class Harness:
             self.strategy.start()
         self._limit.used = max(self._limit.used, 0)
         self.on_arrays, self._has_bids = bids_on_arrays(self.strategy), has_bids(self.strategy)
-        # A built-in `bid` agrees with its `bid_many`, and is faster for a single round.
-        self.has_own_bid = self._built_in and defines(self.strategy, "bid", over=("bid_many",))
+        if facts.get("sale_terms") and observes(self.strategy):  # she is asked round by round
+            self.on_arrays &= not defines(self.strategy, "bid", over=("bid_many",))
 
     def guard(self, at: int) -> AbstractContextManager[None]:
         """Turn any failure or time-out into an error that names the strategy and the round."""

@@ -14,7 +14,7 @@ from annotated_types import Ge, Le, Lt
 from dynvcg.errors import InputError
 from dynvcg.mechanisms.sealed import unit_price
 from dynvcg.model.market import Floats, Ints
-from dynvcg.strategies.base import Episode, Outcome, Result, Strategy
+from dynvcg.strategies.base import Episode, Outcome, Outcomes, Result, Strategy
 from dynvcg.strategies.builtin import Share
 
 NonNegative = Annotated[float, Ge(0)]
@@ -66,6 +66,10 @@ class Learner(Strategy):
                 self.decide(state)
             self.values[unit], self.asked[0] = outcome.value, unit + 1
         return float(self.shares[self.chosen[state]] * outcome.value)
+
+    def bid_many(self, outcomes: Outcomes) -> Floats:
+        """Without sealed bids, her shares are fixed within an episode."""
+        return outcomes.value * self.shares[self.chosen].take(outcomes.state)
 
     def decide(self, state: int) -> None:
         self.chosen[state] = self.choose(state)

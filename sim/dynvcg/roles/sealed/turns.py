@@ -34,7 +34,7 @@ class Turns:
         self._by_unit, self._on_arrays, self._observers = [], [], []
         for seat, bidder in bidders.items():
             strategy, harness = bidder.strategy, bidder.harness
-            if harness.on_arrays and not harness.has_own_bid:
+            if harness.on_arrays:
                 self._on_arrays.append((seat, harness.scope.switching(bidder.bids)))
             else:
                 bid, units = harness.scope.switching(strategy.bid), bidder.setup.alone[1:].tolist()

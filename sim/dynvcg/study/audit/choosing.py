@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
+from dynvcg.engine.forecast import ROUNDS_LIKE_AN_EPISODE, is_faster_by_counts
 from dynvcg.engine.setup import Setup
 from dynvcg.errors import InputError
 from dynvcg.model.items import ItemModel
@@ -16,7 +17,6 @@ HARMFUL = "searching to harm her"
 _MOST_LIARS = {"coalition": 4, "rationality": 2}  # groups; the last holds all the smaller bidders
 _WORK = 100_000  # of a search at an effort of 1, in episodes of a market with four bidders
 _LEAST_MATCHES, _MOST_MATCHES = 300, 4_000  # at an effort of 1
-_ROUNDS_LIKE_AN_EPISODE = 20_000  # playing them singly costs as much
 _SALES_LIKE_AN_EPISODE = 2_000
 
 
@@ -50,14 +50,10 @@ def coalition_cases(
         )
 
 
-def is_faster_by_counts(setup: Setup) -> bool:
-    return setup.could_use_counts and setup.rounds > _ROUNDS_LIKE_AN_EPISODE * setup.episodes
-
-
 def search_matches(setup: Setup, effort: float) -> int:
     """The matches that the search may play. No clock is used, so an audit can be repeated."""
     by_counts = setup.order.sampling == "counts" or is_faster_by_counts(setup)
-    like_an_episode = _SALES_LIKE_AN_EPISODE if setup.sealed else _ROUNDS_LIKE_AN_EPISODE
+    like_an_episode = _SALES_LIKE_AN_EPISODE if setup.sealed else ROUNDS_LIKE_AN_EPISODE
     work = setup.episodes + 5 + (0 if by_counts else setup.rounds / like_an_episode)
     work *= (len(setup.players) + 4) / 8 * (5 if isinstance(setup.model, ItemModel) else 1)
     return round(effort * min(max(_WORK / work, _LEAST_MATCHES), _MOST_MATCHES))

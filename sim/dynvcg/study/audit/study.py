@@ -10,6 +10,7 @@ from typing import Unpack
 
 import numpy as np
 
+from dynvcg.engine.forecast import is_faster_by_counts
 from dynvcg.engine.prepare import prepare
 from dynvcg.engine.setup import Setup
 from dynvcg.model.market import Floats
@@ -127,7 +128,7 @@ class Audit(Study[AuditResult]):
     def _add_twins_by_counts(self) -> dict[int, int]:
         instances, twins = self.plan.instances, {}
         for number, setup in enumerate(instances.copy()):
-            if choosing.is_faster_by_counts(setup):
+            if is_faster_by_counts(setup):
                 twins[number] = len(instances)
                 instances.append(replace(setup, order=replace(setup.order, sampling="counts")))
         return twins

@@ -2,16 +2,20 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Unpack
 
 import pandas as pd
 
-from dynvcg.engine.prepare import prepare
+from dynvcg.engine.forecast import is_faster_by_counts
+from dynvcg.engine.prepare import load_strategy, prepare
+from dynvcg.engine.setup import Setup
 from dynvcg.errors import InputError
 from dynvcg.plugins.base import Choice
 from dynvcg.results.studies import TournamentResult
 from dynvcg.scenario.loading import Source
 from dynvcg.scenario.scenario import Scenario
+from dynvcg.strategies.base import is_stationary
 from dynvcg.study.common.matches import Failure, replicate_seeds
 from dynvcg.study.common.reporting import match_table
 from dynvcg.study.common.runner import MatchRunner
@@ -52,6 +56,9 @@ class Tournament(Study[TournamentResult]):
             own = {seat.strategy.label: seat.strategy for seat in scenario.seats}
             usual = Choice("shade"), Choice("q-learner" if setup.sealed else "overbid")
             settings = settings.model_copy(update={"strategies": [*own.values(), *usual]})
+        if settings.use_counts and _suits_counts(scenario, setup, settings.strategies or ()):
+            scenario = replace(scenario, sampling="counts")
+            setup = prepare(scenario)
         super().__init__(scenario, settings)
         self.enter(scenario, setup, Choice("truthful"), "tournament")
         for choice in settings.strategies or ():
@@ -122,6 +129,13 @@ class Tournament(Study[TournamentResult]):
             "dynamics": dynamics,
             "matches": match_table(runner, self.seeds),
         }
+
+
+def _suits_counts(scenario: Scenario, setup: Setup, entrants: Sequence[Choice]) -> bool:
+    place = f"{scenario.source}: tournament.strategies"
+    plugins = [load_strategy(scenario.loader, one, setup.order, place) for one in entrants]
+    plugins += [player.strategy for player in setup.players]
+    return is_faster_by_counts(setup) and all(is_stationary(plugin.build()) for plugin in plugins)
 
 
 def _match_counts(runner: MatchRunner, entrants: Sequence[int]) -> dict[str, list[int]]:
