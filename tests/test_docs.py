@@ -1,7 +1,7 @@
 """Every example in the manual runs, and its links lead somewhere.
 
-A page's blocks run in their order, in one folder and in this process, with few rounds. A block whose
-first line is a comment such as `# mine.py` is saved under that name.
+A page's blocks run in their order, in one folder and in this process, with few rounds. A block
+whose first line is a comment such as `# mine.py` is saved under that name.
 """
 
 import re
@@ -16,16 +16,17 @@ from typer.main import get_command
 
 import dynvcg
 from dynvcg.cli.main import app
+from dynvcg.reports.page import Page
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/**/*.md"))]
 COMMANDS = get_command(app)
 ROUNDS = 1000
-STUDIES = {
+STUDIES = {  # with small settings, for keys that the example's scenario leaves out
     "tournament": {},
     "sweep": {},
     "compare": {},
-    "audit": {"audit.most_replicates": 2, "audit.effort": 0, "audit.rivals": ["truthful"]},
+    "audit": {"most_replicates": 2, "strategies": ["shade"], "rivals": ["truthful"]},
 }
 
 
@@ -49,7 +50,7 @@ def shortened(scenario, overrides):
     """The overrides, with episodes that are short enough for the seller to learn in few rounds."""
     overrides = dict(overrides or {})
     if dynvcg.load(scenario, overrides).mechanism.name in ("ihmdp-vcg", "pay-as-bid"):
-        overrides["mechanism.episode_scale"] = 0.002
+        overrides["mechanism.episode_scale"] = 0.004
     return overrides
 
 
@@ -62,15 +63,16 @@ def scaled_down(monkeypatch, request):
             request.getfixturevalue("ray_session")
         else:
             options["backend"] = "local"
-        options["rounds"] = ROUNDS
+        if not dynvcg.load(scenario, overrides).has_events:  # which a short run would not reach
+            options["rounds"] = ROUNDS
         return _run(scenario, overrides=shortened(scenario, overrides), **options)
 
     def smaller(kind, study):
         def play(scenario, *arguments, overrides=None, **options):
-            overrides = shortened(scenario, overrides) | STUDIES[kind]
-            options |= {"backend": "local", "replicates": 2, "workers": None}
-            if "rounds" not in (options.get("grid") or ()):
-                options["rounds"] = ROUNDS
+            own = getattr(dynvcg.load(scenario), kind)
+            small = {f"{kind}.{k}": v for k, v in STUDIES[kind].items() if k not in own}
+            overrides = shortened(scenario, overrides) | small
+            options |= {"backend": "local", "replicates": 2, "rounds": ROUNDS}
             if "effort" in options:
                 options["effort"] = 0  # the search has tests of its own
             result = study(scenario, *arguments, overrides=overrides, **options)
@@ -79,6 +81,7 @@ def scaled_down(monkeypatch, request):
 
         return play
 
+    monkeypatch.setattr(Page, "html", lambda *_, **__: "")  # slow, and tested in tests/reports
     monkeypatch.setattr(dynvcg, "run", run)
     for kind in STUDIES:
         monkeypatch.setattr(dynvcg, kind, smaller(kind, getattr(dynvcg, kind)))
@@ -137,7 +140,7 @@ def test_the_examples_run(page, tmp_path, monkeypatch, scaled_down):
             exec(compile(text, page.name, "exec"), vars(notebook))
         elif language == "toml":
             (file := Path(named[1] if named else "example.toml")).write_text(text)
-            assert dynvcg.run(file).summary["rounds"] == ROUNDS
+            assert dynvcg.run(file).summary["rounds"] >= ROUNDS
             for kind in STUDIES:
                 if re.search(rf"^\[{kind}\b", text, re.MULTILINE):
                     getattr(dynvcg, kind)(file)
