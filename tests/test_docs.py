@@ -81,7 +81,7 @@ def scaled_down(monkeypatch, request):
 
         return play
 
-    monkeypatch.setattr(Page, "html", lambda *_, **__: "")  # slow, and tested in tests/reports
+    monkeypatch.setattr(Page, "html", lambda *_, **__: "")  # slow, and tested in tests/report
     monkeypatch.setattr(dynvcg, "run", run)
     for kind in STUDIES:
         monkeypatch.setattr(dynvcg, kind, smaller(kind, getattr(dynvcg, kind)))
