@@ -39,6 +39,16 @@ def cell_text(cell: object, places: int) -> str:
     return f"{cell:,}" if type(cell) is int else printable(cell)
 
 
+def setting(value: object) -> str:
+    """The value of a scenario's key."""
+    return f"{value:,}" if type(value) is int else str(value)
+
+
+def ordinal(place: int) -> str:
+    ending = {1: "st", 2: "nd", 3: "rd"}.get(place % 10, "th")
+    return f"{place:,}{'th' if place % 100 in (11, 12, 13) else ending}"
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from dynvcg.reports.run import summary_tables
+from dynvcg.reports.run_tables import summary_tables
 from helpers import run_local, two_bidders
 
 NOISES = ["none", "bernoulli", "uniform", {"relative": 0.2}]

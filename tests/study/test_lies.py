@@ -15,7 +15,7 @@ from dynvcg.cli.main import app
 from dynvcg.engine.prepare import prepare
 from dynvcg.plugins.base import Choice
 from dynvcg.plugins.catalogue import Loader
-from dynvcg.reports.replay import replay_command
+from dynvcg.reports.headings import replay_command
 from dynvcg.strategies.base import Outcomes
 from dynvcg.strategies.harness import Harness
 from dynvcg.study.audit import describing

@@ -15,7 +15,7 @@ from dynvcg.engine.prepare import prepare
 from dynvcg.engine.run import Run
 from dynvcg.plugins.catalogue import built_ins
 from dynvcg.protocol.messages import Rounds
-from dynvcg.reports.run import summary_tables
+from dynvcg.reports.run_tables import summary_tables
 from dynvcg.roles.bidder import Bidder
 from dynvcg.study.common import runner
 from helpers import run_local

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from dynvcg.cli.terminal import show_frame, show_table, show_text
 from dynvcg.model.items import ItemAuction
 from dynvcg.reports.crowds import MOST_ROWS, largest_and_rest
+from dynvcg.reports.headings import replay_command, run_heading, study_heading
 
 if TYPE_CHECKING:
     from dynvcg.mechanisms.offline import Solution
@@ -56,35 +57,39 @@ def show_result(result: BaseResult, as_json: bool) -> None:
     if as_json:
         print(results.as_json(result.summary), end="")
         return
-    if result.kind == "run":
-        _show_run(result)
-        for finding in result.findings:
-            show_text(finding + "\n")
-    else:
-        from dynvcg.cli.study_display import heading, main_table
-        from dynvcg.reports.mechanisms import utility_table
-        from dynvcg.reports.replay import replay_command
-
-        for paragraph in (heading(result), *result.findings):
-            show_text(paragraph + "\n")
-        show_frame(main_table(result))
-        if result.kind == "compare":
-            show_frame(utility_table(result.tables["utilities"]))
-        if command := replay_command(result.summary, f"{result.folder}/scenario.toml"):
-            print(f"To replay the first lie:\n{command}\n")  # in one line, however long
+    (_show_run if result.kind == "run" else _show_study)(result)
     print(f"Results are in {result.folder}")
 
 
 def _show_run(result: BaseResult) -> None:
-    from dynvcg.reports.run import summary_tables
+    from dynvcg.reports.run_tables import summary_tables
 
-    summary, timings = result.summary, result.timings
+    (title, sizes), timings = run_heading(result.in_current_format()[0]), result.timings
     show_text(
-        f"{summary['scenario']} under {summary['mechanism']}: {summary['rounds']:,} rounds in "
-        f"{summary['episodes']:,} episodes, played in {timings['playing']:.1f} s after "
+        f"{title}: {sizes}, played in {timings['playing']:.1f} s after "
         f"{timings['start_up']:.1f} s of start-up\n"
     )
-    for table in summary_tables(summary):
+    for table in summary_tables(result.summary):
         show_frame(table.frame)
         if table.caption:
             show_text(table.caption + "\n")
+    for finding in result.findings:
+        show_text(finding + "\n")
+
+
+def _show_study(result: BaseResult) -> None:
+    from dynvcg.cli.study_display import main_table
+    from dynvcg.reports.mechanisms import utility_table
+
+    title, sizes = study_heading(result.summary)
+    show_text(
+        f"{title}: {sizes}, played in {result.timings['seconds']:.1f} s. Figures are averages per "
+        "round, and ± gives the 95% interval.\n"
+    )
+    for finding in result.findings:
+        show_text(finding + "\n")
+    show_frame(main_table(result))
+    if result.kind == "compare":
+        show_frame(utility_table(result.tables["utilities"]))
+    if command := replay_command(result.summary, f"{result.folder}/scenario.toml"):
+        print(f"To replay the first lie:\n{command}\n")  # in one line, however long

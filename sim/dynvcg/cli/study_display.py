@@ -1,4 +1,4 @@
-"""The heading and the table that the terminal shows for a study."""
+"""The table that the terminal shows for a study."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -6,25 +6,7 @@ from typing import Any
 import pandas as pd
 
 from dynvcg.results.result import BaseResult
-from dynvcg.wording import counted, number
-
-
-def heading(result: BaseResult) -> str:
-    summary = result.summary
-    title = f"{result.kind.capitalize()} of {summary['scenario']}"
-    if result.kind == "compare":
-        title = f"Mechanisms compared in {summary['scenario']}"
-    elif result.kind != "sweep":
-        title += f" under {summary['mechanism']}, {summary['rounds']:,} rounds"
-    replicates = f" over {counted(summary['replicates'], 'replicate')}"
-    if result.kind == "audit":  # its cases each have their own number
-        replicates = ""
-    markets = "" if summary["markets"] == "own" else f" in {summary['markets']} markets"
-    return (
-        f"{title}: {summary['matches']:,} matches{replicates}{markets}, in "
-        f"{result.timings['seconds']:.0f} s. Figures are averages per round, and ± gives the "
-        "95% interval."
-    )
+from dynvcg.wording import number, setting
 
 
 def main_table(result: BaseResult) -> pd.DataFrame:
@@ -60,21 +42,15 @@ def main_table(result: BaseResult) -> pd.DataFrame:
     else:
         means = {name: rows.reset_index() for name, rows in tables["means"].groupby("measure")}
         table = means["regret_welfare"]
-        columns = {
-            _short(key, summary["grid"]): table[key].map(_setting) for key in summary["grid"]
-        }
+        columns = {_short(key, summary["grid"]): table[key].map(setting) for key in summary["grid"]}
         margin = table["high"] - table["mean"]  # regrets span many powers of ten, so they are text
         columns |= {
             "welfare regret": table["mean"].map(number, "ignore"),
             "±": margin.map(number, "ignore"),
         }
-        for name in ("revenue", "worst_utility"):
-            columns[name.replace("_", " ")] = means[name]["mean"]
+        columns["revenue"] = means["revenue"]["mean"]
+        columns["lowest utility"] = means["worst_utility"]["mean"]
     return pd.DataFrame(columns)
-
-
-def _setting(value: object) -> str:
-    return f"{value:,}" if type(value) is int else str(value)
 
 
 def _short(key: str, keys: Iterable[str]) -> str:

@@ -5,15 +5,36 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from dynvcg.reports.bid_chart import Bids
-from dynvcg.reports.charts import MAX_ROWS_WITH_NOTES, Chart, Lines, Series
+from dynvcg.reports.charts.base import Chart
+from dynvcg.reports.charts.grids import Bids
+from dynvcg.reports.charts.lines import Lines, Series
+from dynvcg.reports.charts.rows import (
+    MAX_ROWS_WITH_NOTES,
+)
+from dynvcg.reports.headings import replay_command
 from dynvcg.reports.page import Contents, Page, Table
-from dynvcg.reports.replay import replay_command
 from dynvcg.reports.studies import BARS, PAIRED, intervals, study_page, titled
 from dynvcg.wording import number
 
-_TITLES = {"truthfulness": "Lie", "coalition": "Joint lie", "rationality": "Harmful lie"}
-_NAMES = {"truthfulness": "lie", "coalition": "coalition", "rationality": "harm"}
+_LIES = {  # by kind: the name, title and caption of its chart
+    "truthfulness": (
+        "lie",
+        "{place} lie, by {who}",
+        "{who} {does}. She gains {figure} per round (rivals: {rivals}).",
+    ),
+    "coalition": (
+        "coalition",
+        "Joint lie of {who}",
+        "{does}. Together they gain {figure} per round.",
+    ),
+    "rationality": (
+        "harm",
+        "Harmful lie against {who}",
+        "{does}. Then {who}, who is truthful, earns {figure} per round.",
+    ),
+}
+_PLACES = {1: "The best", 2: "A second", 3: "A third"}
+_ONLY_IN_FILES = ["family", "spec", "search_gain", "changes_allocation"]
 
 
 def audit_page(result: Contents) -> Page:
@@ -29,7 +50,7 @@ def audit_page(result: Contents) -> Page:
             notes=[f"rivals: {rivals}" for rivals in deviations["rivals"]],
             name="deviations",
             title="Gain by deviation",
-            caption=f"The best deviations found, measured on fresh seeds, {PAIRED}. {BARS}",
+            caption=f"The best deviations found, measured on fresh seeds. {PAIRED} {BARS}",
             x_label="gain per round",
         ),
         *(chart for chart in lies if chart.name.startswith("lie")),
@@ -58,18 +79,21 @@ def audit_page(result: Contents) -> Page:
                     level=promises["efficiency"]["limit"],
                 )
             ],
-            level_label="the promised limit",
+            level_label="the limit for efficiency",
         ),
         *(chart for chart in lies if chart.name.startswith("coalition")),
     ]
     verdicts = pd.DataFrame(
         [
-            [name, found["verdict"], found["value"], *(found["ci"] or [None] * 2), found["limit"]]
-            for name, found in promises.items()
+            [name, one["verdict"], one["value"], *(one["ci"] or [None] * 2), one["limit"]]
+            for name, one in promises.items()
         ],
         columns=["promise", "verdict", "value", "low", "high", "limit"],
     ).astype(dict.fromkeys(("value", "low", "high", "limit"), float))
     command = replay_command(result.summary, "scenario.toml")
+    found = _readable("Deviations", deviations, "deviations.csv has more columns.")
+    found.caption += " To replay the first, run this in the results folder:" * bool(command)
+    found.command = command
     return study_page(
         result,
         charts,
@@ -78,12 +102,7 @@ def audit_page(result: Contents) -> Page:
             verdicts,
             "The value is the welfare regret, utility or gain that decides the verdict.",
         ),
-        _readable(
-            "Deviations",
-            deviations,
-            "deviations.csv has a spec for each, which replays it." * ("spec" in deviations)
-            + f" To replay the first, run this in the results folder: {command}" * bool(command),
-        ),
+        found,
         _readable("Truthful bidders", rationality),
         _readable(
             "Coalitions",
@@ -95,7 +114,10 @@ def audit_page(result: Contents) -> Page:
 
 
 def _readable(title: str, table: pd.DataFrame, caption: str = "") -> Table:
-    table = table.drop(columns=["family", "spec"], errors="ignore")
+    """With the figures before the long texts, so that a narrow screen shows them."""
+    table = table.drop(columns=_ONLY_IN_FILES, errors="ignore")
+    last = [name for name in ("sentence", "rivals", "strategy") if name in table]
+    table = table[[*table.columns.drop(last), *last]]
     return titled(title, table.rename(columns={"sentence": "the lie"}), caption)
 
 
@@ -103,14 +125,8 @@ def _lies(reports: pd.DataFrame, summary: dict[str, object]) -> Iterator[Chart]:
     market = "" if summary["markets"] == "own" else " The values are those of the first market."
     for (kind, rank), rows in reports.groupby(["kind", "rank"], sort=False):
         first = rows.iloc[0]
-        who, figure = first["scored"], number(first["figure"])
-        caption = {
-            "truthfulness": f"In it, {who} {first['sentence']}. She gains {figure} per round "
-            f"(rivals: {first['rivals']}).",
-            "coalition": f"In it, {first['sentence']}. Together they gain {figure} per round.",
-            "rationality": f"In it, {first['sentence']}. Then {who}, who is truthful, earns "
-            f"{figure} per round.",
-        }[str(kind)]
+        name, title, caption = _LIES[str(kind)]
+        words = {"who": first["scored"], "does": first["sentence"], "rivals": first["rivals"]}
         edges = np.unique(rows[["start", "stop"]]) / rows["stop"].max()
         shape = len(rows) // (len(edges) - 1), len(edges) - 1
         cells = rows.iloc[:: shape[1]]
@@ -120,10 +136,10 @@ def _lies(reports: pd.DataFrame, summary: dict[str, object]) -> Iterator[Chart]:
         cells = cells.iloc[order]
         whose = cells["bidder"] + ": " if kind != "truthfulness" else ""
         yield Bids(
-            name=f"{_NAMES[str(kind)]}-{rank}",
-            title=f"{_TITLES[str(kind)]} {'against' if kind == 'rationality' else 'of'} {who}",
-            caption=caption + market,
-            x_label="her value, then her bid in each part of the run",
+            name=f"{name}-{rank}",
+            title=title.format(who=first["scored"], place=_PLACES[first["rank"]]),
+            caption=caption.format(**words, figure=number(first["figure"])) + market,
+            x_label="her value, then her bid in each part of the run" * (len(edges) > 2),
             rows=(whose + cells["receives"]).tolist(),
             notes=[f"in {state}" for state in cells["state"]],
             values=cells["value"].to_numpy(float),

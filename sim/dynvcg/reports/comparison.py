@@ -6,8 +6,10 @@ import pandas as pd
 
 from dynvcg.errors import InputError
 from dynvcg.reports.events import marked
+from dynvcg.reports.headings import seller_learns
 from dynvcg.reports.page import Contents, Page, Table
-from dynvcg.reports.run import REGRETS, by_episode, regret_chart
+from dynvcg.reports.run import by_episode, regret_chart
+from dynvcg.reports.run_tables import REGRETS
 from dynvcg.wording import listed, number, printable
 
 _SETTINGS = ("scenario", "mechanism", "rounds", "seed")
@@ -23,7 +25,7 @@ def comparison_page(results: Sequence[Contents]) -> Page:
         {
             "run": label,
             **{key: run.summary[key] for key in (*_SETTINGS, "welfare", "revenue")},
-            **{f"{side} regret": run.summary["regret"][side] for side in REGRETS},
+            **{title.lower(): run.summary["regret"][side] for side, title in REGRETS.items()},
             "lowest utility": min(run.summary["utilities"].values()),
         }
         for label, run in labelled.items()
@@ -32,7 +34,7 @@ def comparison_page(results: Sequence[Contents]) -> Page:
         regret_chart(
             f"regret-{side}",
             title,
-            "Each run is compared with offline VCG in its own market, and averaged so far.",
+            "Offline VCG's average in the same market, minus the run's average so far.",
             [by_episode(run, f"regret_{side}", label) for label, run in labelled.items()],
         )
         for side, title in REGRETS.items()
@@ -43,7 +45,9 @@ def comparison_page(results: Sequence[Contents]) -> Page:
         f"{len(results)} runs compared",
         f"Scenarios: {listed(runs['scenario'].unique().tolist())}. Figures are averages per round.",
         list(_findings(runs, results)),
-        marked(charts, results[0].events if same_events else ()),
+        marked(charts, max(results, key=lambda run: run.summary["rounds"]))
+        if same_events
+        else charts,
         [
             Table("Runs", runs),
             Table("Utilities", utilities.reset_index(names="bidder", allow_duplicates=True)),
@@ -78,7 +82,8 @@ def _findings(runs: pd.DataFrame, results: Sequence[Contents]) -> Iterator[str]:
             )
     if losing := runs["run"][runs["lowest utility"] < 0].tolist():
         yield f"A bidder lost money in {listed(losing)}."
-    if single := runs["run"][[result.summary["episodes"] == 1 for result in results]].tolist():
+    never = [seller_learns(run.summary) and run.summary["episodes"] == 1 for run in results]
+    if single := runs["run"][never].tolist():
         yield f"The seller never updated her policy in {listed(single)}."
     if varied := [key for key in _SETTINGS if runs[key].nunique() > 1]:
         yield f"The runs differ in {listed(varied)}."

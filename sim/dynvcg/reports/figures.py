@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import TightLayoutEngine
 
-from dynvcg.reports.charts import Chart, Legend
+from dynvcg.reports.charts.base import Chart, Legend
 from dynvcg.reports.style import LINE_HEIGHT, drawing_style, shortened, text_width
 
 _WIDTH = 5.4  # of one chart, in inches

@@ -1,68 +1,21 @@
 """The page of `dynvcg compare`, which sets mechanisms side by side."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
-from matplotlib.lines import Line2D
 
-from dynvcg.model.market import Floats
-from dynvcg.reports.charts import MAX_SERIES, Chart, Intervals, Legend, Lines, Rows, Series
+from dynvcg.reports.charts.base import Chart
+from dynvcg.reports.charts.lines import MAX_SERIES, Lines, OverTime, Series
+from dynvcg.reports.charts.rows import (
+    BesideReference,
+    GroupedIntervals,
+)
 from dynvcg.reports.crowds import largest_and_rest
 from dynvcg.reports.page import Contents, Page, Table
 from dynvcg.reports.studies import BARS, study_page, titled
-from dynvcg.reports.style import COLOURS, GREY, INK, line_style
-from dynvcg.wording import number, percent
 
 _BIDDERS = 8  # in the chart of single bidders
-
-
-@dataclass(kw_only=True)
-class BesideReference(Intervals):
-    """A bar for each estimate, and a line for the value that they are compared with."""
-
-    reference: float
-    reference_label: str
-
-    def draw(self, axes: Axes) -> Legend:
-        at = self.name_rows(axes)
-        mean, low, high = (column[: len(at)] for column in (self.mean, self.low, self.high))
-        axes.barh(at, mean, 0.6, color=COLOURS[5])
-        axes.hlines(at, low, high, color=INK)
-        for row, value in enumerate(mean):
-            share = (
-                f"  ({percent(value / self.reference)})" if min(value, self.reference) > 0 else ""
-            )
-            axes.annotate(
-                number(value) + share, (0, row), (5, 0), "data", "offset points", va="center"
-            )
-        line = axes.axvline(self.reference, color=INK, linestyle=":")
-        return [(line, f"{self.reference_label}: {number(self.reference)}")]
-
-
-@dataclass(kw_only=True)
-class GroupedIntervals(Rows):
-    """In each row, an estimate for each group, and a mark to compare them with."""
-
-    groups: dict[str, Floats]  # [rows, 3]: the mean, and the ends of its interval
-    marks: Floats
-    mark_label: str
-
-    def height(self) -> float:
-        return 1.1 + max(len(self.rows) * (0.15 + 0.07 * len(self.groups)), 2.2)
-
-    def draw(self, axes: Axes) -> Legend:
-        at, legend = np.array(self.name_rows(axes)), Legend()
-        for row in at[1::2]:
-            axes.axhspan(row - 0.5, row + 0.5, color=GREY, alpha=0.08, linewidth=0)
-        axes.vlines(self.marks, at - 0.42, at + 0.42, color=INK, linestyle=":", linewidth=1.2)
-        for index, (label, figures) in enumerate(self.groups.items()):
-            y, style = at + 0.8 * ((index + 0.5) / len(self.groups) - 0.5), line_style(index)
-            axes.hlines(y, figures[:, 1], figures[:, 2], color=style["color"], linewidth=1)
-            legend.append((axes.plot(figures[:, 0], y, linestyle="", **style)[0], label))
-        return [*legend, (Line2D([], [], color=INK, linestyle=":"), self.mark_label)]
 
 
 def compare_page(result: Contents) -> Page:
@@ -163,15 +116,13 @@ def _learning(periods: pd.DataFrame, measure: str) -> Chart:
     for label, rows in periods.groupby("mechanism", sort=False):
         until, mean, low, high = rows[["until", *_with_ends(measure)]].to_numpy(float).T
         series.append(Series(str(label), until, mean, (low, high)))
-    return Lines(
+    return OverTime(
         name=f"{measure}-over-time",
         title=f"{measure.capitalize()} over time",
         caption="Each point is the average since the point before. A flat end means that play has "
         "settled. Bands are 95% intervals.",
-        x_label="round",
         y_label=f"{measure} per round",
         series=series,
-        log_x=True,
     )
 
 

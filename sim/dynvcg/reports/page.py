@@ -10,9 +10,11 @@ import pandas as pd
 from jinja2 import Environment, StrictUndefined, Template
 
 from dynvcg.errors import InputError, did_you_mean
-from dynvcg.reports.charts import Chart
-from dynvcg.reports.crowds import KEPT_ROWS
+from dynvcg.model.market import Floats
+from dynvcg.reports.charts.base import Chart
+from dynvcg.reports.crowds import KEPT_ROWS, MOST_ROWS
 from dynvcg.reports.figures import Picture, draw
+from dynvcg.reports.terms import terms_in
 from dynvcg.wording import cell_text, decimals, printable
 
 OVERVIEW = "overview"  # the first two charts in one figure
@@ -39,12 +41,17 @@ class Contents:
     def kind(self) -> str:
         return str(self.summary["kind"])
 
+    def by_bidder(self, column: str) -> Floats:
+        """[episodes, bidders]: a column of a run's table of bidders."""
+        return self.tables["bidders"][column].to_numpy().reshape(len(self.tables["episodes"]), -1)
+
 
 @dataclass
 class Table:
     title: str
     frame: pd.DataFrame  # its columns are the headings
     caption: str = ""
+    command: str = ""  # for the reader to copy
 
     def as_text(self) -> dict[str, Any]:
         """What the template shows. All numbers get the decimal places of the median column."""
@@ -55,6 +62,8 @@ class Table:
         return {
             "title": self.title,
             "caption": self.caption + cut * (len(self.frame) > MAX_ROWS),
+            "command": self.command,
+            "long": len(shown) > MOST_ROWS,
             "headings": list(shown.columns),
             "numeric": [dtype.kind in "iuf" for dtype in shown.dtypes],
             "rows": [[cell_text(cell, places) for cell in row] for row in rows_of(shown)],
@@ -72,7 +81,9 @@ class Page:
     def html(self, whole: bool = True) -> str:
         """A complete HTML file or, for a notebook, a fragment with the first figures and table."""
         charts, tables = (self.charts, self.tables) if whole else (self.charts[:2], self.tables[:1])
+        texts = [self.facts, *self.findings, *(f"{c.title} {c.caption}" for c in charts)]
         return _template().render(
+            terms=terms_in(" ".join(texts)) if whole else {},
             page=self,
             whole=whole,
             figures=[(chart, draw([chart])._repr_svg_()) for chart in charts],

@@ -6,17 +6,26 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dynvcg.reports.charts import Chart, HeatMap, Intervals, Lines, Series
+from dynvcg.reports.charts.base import Chart
+from dynvcg.reports.charts.grids import HeatMap
+from dynvcg.reports.charts.lines import Lines, Series
+from dynvcg.reports.charts.rows import (
+    Intervals,
+)
+from dynvcg.reports.headings import study_heading
 from dynvcg.reports.page import Contents, Page, Table
-from dynvcg.wording import counted
+from dynvcg.wording import setting
 
 BARS = "Bars are 95% intervals over replicates."
-PAIRED = "over truthful bidding in the same seat, with the same rivals and random numbers"
+PAIRED = (
+    "A gain is a bidder's utility minus what she earns by bidding truthfully, against the same "
+    "rivals and with the same random numbers."
+)
 _MEASURES = {
     "regret_welfare": "welfare regret",
     "revenue": "revenue",
     "welfare": "welfare",
-    "worst_utility": "lowest bidder's utility",
+    "worst_utility": "lowest utility",
     "regret_seller": "seller's regret",
     "regret_bidders": "bidders' regret",
 }
@@ -41,10 +50,10 @@ def tournament_page(result: Contents) -> Page:
 
     effect = "The change when one bidder switches to it from truthful bidding."
     charts = [
-        ranking("ranking", "gain", "Gain by strategy", "gain", f"Best first. A gain is {PAIRED}."),
+        ranking("ranking", "gain", "Gain by strategy", "gain", f"Best first. {PAIRED}"),
         *_payoffs(tables["payoffs"], order),
         ranking(
-            "utilities", "utility", "Utility by strategy", "utility", "The mean over all seats."
+            "utilities", "utility", "Utility by strategy", "utility", "The mean over all bidders."
         ),
         *_dynamics(tables["dynamics"]),
         ranking("welfare", "welfare_effect", "Effect on welfare", "change in welfare", effect),
@@ -56,11 +65,14 @@ def tournament_page(result: Contents) -> Page:
         result,
         charts,
         titled("Standings", standings[shown].astype({"rank": "Int64"})),
-        titled("Gain by seat", tables["seats"].sort_values("gain", ascending=False, kind="stable")),
+        titled(
+            "Gain by bidder", tables["seats"].sort_values("gain", ascending=False, kind="stable")
+        ),
         titled(
             "Profiles",
             tables["profiles"],
-            "Most stable first. The deviation shown decides whether it is an equilibrium.",
+            "A profile gives each bidder a strategy. In an equilibrium, nobody gains by a switch. "
+            "Each row shows the switch that decides this, and the most stable come first.",
         ),
     )
 
@@ -92,7 +104,8 @@ def _dynamics(dynamics: pd.DataFrame) -> Iterator[Chart]:
         yield Lines(
             name="dynamics",
             title="Population dynamics",
-            caption="Replicator dynamics from equal shares: strategies that earn more spread.",
+            caption="Strategies start with equal shares. Then bidders copy those that earn more "
+            "(replicator dynamics).",
             x_label="time",
             y_label="share of the population",
             series=sorted(series, key=lambda line: -line.y[-1]),
@@ -134,7 +147,8 @@ def sweep_page(result: Contents) -> Page:
         )
     cells = means.set_index([*grid, "measure"])["mean"].unstack(sort=False)[list(_MEASURES)]
     cells = cells.rename(columns=_MEASURES).reset_index(allow_duplicates=True)
-    cells = cells.astype(dict.fromkeys(grid, str))
+    for key in grid:
+        cells[key] = cells[key].map(setting, "ignore")
     return study_page(
         result, charts, Table("Means", cells, "means.csv has more measures, and intervals.")
     )
@@ -146,30 +160,19 @@ def intervals(table: pd.DataFrame, rows: list[str], columns: Sequence[str], **te
 
 
 def titled(title: str, frame: pd.DataFrame, caption: str = "") -> Table:
-    return Table(title, frame.rename(columns=lambda name: name.replace("_", " ")), caption)
+    """A table whose headings are the columns' names, as words."""
+    words = {
+        name: name.replace("bidders_", "bidders' ").replace("_", " ") for name in frame.columns
+    }
+    return Table(title, frame.rename(columns=words), caption)
 
 
 def study_page(result: Contents, charts: Sequence[Chart], *tables: Table) -> Page:
-    summary, failures = result.summary, result.tables["failures"]
-    title = f"{result.kind.capitalize()} of {summary['scenario']}"
-    runs = counted(summary["matches"], "run")
-    varied = summary.get("grid", {})
-    if result.kind == "compare":
-        title, varied = (
-            f"Mechanisms compared in {summary['scenario']}",
-            {"mechanism": (), "rounds": ()},
-        )
-    if not {"mechanism", "mechanism.name"} & varied.keys():
-        title += f" under {summary['mechanism']}"
-    if "rounds" not in varied:
-        runs += f" of {counted(summary['rounds'], 'round')}"
-    if result.kind != "audit":  # its cases each have their own number
-        runs += f" in {counted(summary['replicates'], 'replicate')}"
-    markets = "" if summary["markets"] == "own" else f", on {summary['markets']} markets"
+    title, sizes = study_heading(result.summary)
+    failures = result.tables["failures"]
     return Page(
         title,
-        f"{runs}{markets}, seed {summary['seed']}. Figures are averages per round. "
-        "Low and high are the ends of 95% intervals.",
+        f"{sizes}. Figures are averages per round. Low and high are the ends of 95% intervals.",
         result.findings,
         charts,
         [table for table in (*tables, titled("Missing matches", failures)) if len(table.frame)],

@@ -35,7 +35,7 @@ _SETTINGS: dict[Any, Any] = {
     "axes.spines.right": False,
     "axes.grid": True,
     "axes.axisbelow": True,
-    "axes.formatter.limits": (-4, 6),
+    "axes.formatter.limits": (-7, 7),
     "axes.formatter.useoffset": False,
     "axes.titley": 1.0,  # a fixed place saves measuring every label
     "grid.color": "#e6e8eb",

@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import pandas as pd
 
 from dynvcg.errors import DynvcgError, InputError
-from dynvcg.results.event_findings import described_events
-from dynvcg.results.findings import run_findings
+from dynvcg.results.findings.dynamic import DynamicFindings
+from dynvcg.results.findings.events import described_events
+from dynvcg.results.findings.sealed import SealedFindings
 from dynvcg.results.folder import SCENARIO, SUMMARY, TIMINGS, Folder, with_checksum
 from dynvcg.results.locations import Location, hold_new, locate
 
@@ -105,7 +106,8 @@ class RunResult(BaseResult):
     @property
     def findings(self) -> list[str]:
         with naming_damage(self):
-            return run_findings(*self.in_current_format())
+            family = SealedFindings if "sealed" in self.summary else DynamicFindings
+            return family(*self.in_current_format()).sentences()
 
     def _events(self) -> list[tuple[int, str, str]]:
         return described_events(self.summary, self.episodes)

@@ -22,7 +22,7 @@ def bids_table(setup: Setup, liars: Sequence[tuple[int, Plugin[Strategy]]]) -> p
     harnesses = [_started(setup, seat, plugin) for seat, plugin in liars]
     switches = {at for harness in harnesses for at in harness.switching_rounds()}
     edges = sorted({0, setup.rounds, *switches})
-    return pd.concat([_rows(harness, edges) for harness in harnesses])
+    return pd.concat([_rows(setup, harness, edges) for harness in harnesses])
 
 
 def _started(setup: Setup, seat: int, plugin: Plugin[Strategy]) -> Harness:
@@ -39,13 +39,14 @@ def _started(setup: Setup, seat: int, plugin: Plugin[Strategy]) -> Harness:
     )
 
 
-def _rows(harness: Harness, edges: Sequence[int]) -> pd.DataFrame:
+def _rows(setup: Setup, harness: Harness, edges: Sequence[int]) -> pd.DataFrame:
     """The cells where she has a stake or lies. Those furthest from the truth come first."""
     strategy = harness.strategy
     auction, values = strategy.auction, strategy.rewards
     bids, delays = np.stack([_ask(harness, start) for start in edges[:-1]], axis=1)  # [T, S, A]
     gaps = np.nan_to_num(abs(bids - values), nan=auction.span) + auction.span * (delays > 0)
-    names = _column_names(strategy, np.concatenate([np.nan_to_num(bids, nan=np.inf), delays]))
+    tables = np.concatenate([np.nan_to_num(bids, nan=np.inf), delays])
+    names = _column_names(setup, strategy, tables)
     shown = (strategy.stakes | gaps.any(axis=0)) & (names != "")
     order = np.argsort(-gaps.max(axis=0)[shown], kind="stable")[:MOST_CELLS]
     rows = [
@@ -77,12 +78,12 @@ def _ask(harness: Harness, start: int) -> Floats:
     return both.reshape(2, *values.shape)
 
 
-def _column_names(strategy: Strategy, tables: Floats) -> np.ndarray:
+def _column_names(setup: Setup, strategy: Strategy, tables: Floats) -> np.ndarray:
     """[A]: the allocations' names. If the tables [..., A] treat all those that give her one bundle
     alike, the first has the bundle's name and the others have none."""
     auction = strategy.auction
     names = np.array(auction.actions, object)
-    for bundle, name in bundle_names(auction, strategy.seat).items():
+    for bundle, name in bundle_names(setup, strategy.seat).items():
         assert auction.receives is not None
         actions = np.flatnonzero(auction.receives[strategy.seat] == bundle)
         if (tables[..., actions] == tables[..., actions[:1]]).all():

@@ -18,7 +18,7 @@ from dynvcg.strategies import builtin
 from dynvcg.strategies.base import Strategy, stakes_of
 from dynvcg.strategies.lie import Lie, Rule
 from dynvcg.study.audit.cases import Case, Deviation, Member, Seats, rules_of
-from dynvcg.wording import counted, listed, number
+from dynvcg.wording import counted, listed, number, ordinal
 
 
 def specs(auction: Auction, case: Case, deviation: Deviation, folder: Path) -> dict[str, Any]:
@@ -62,18 +62,29 @@ def sentence(
     return "; ".join(f"{_who(auction, seats)} {does}" for does, seats in groups.items())
 
 
-def bundle_names(auction: Auction, seat: int) -> dict[int, str]:
-    """The names of her bundles, by number. `auction` is as she sees it.
+def bundle_names(setup: Setup, seat: int) -> dict[int, str]:
+    """The names of her bundles, by number.
 
-    A bundle is named after the allocation that gives it to her and least to others.
+    A bundle is named after the allocation that gives it to her and least to others. If she bids
+    for each unit separately, it is named after its last unit.
     """
+    auction = setup.model.auction.seen_by(seat)
     if auction.receives is None:
         return {}
+    if len(alone := _separate_units(setup, seat)):
+        bundles = enumerate(auction.receives[seat, alone].tolist(), 1)
+        return {0: "nothing"} | {bundle: f"{ordinal(unit)} unit" for unit, bundle in bundles}
     names = {0: "nothing"}
     for action in np.argsort(np.count_nonzero(auction.receives, axis=0), kind="stable").tolist():
         name = auction.actions[action].removeprefix(f"{auction.bidders[seat]}: ")
         names.setdefault(int(auction.receives[seat, action]), name)
     return names
+
+
+def _separate_units(setup: Setup, seat: int) -> list[int]:
+    """If she makes several sealed bids: the allocations that give her 1, 2... units."""
+    alone = setup.sealed.lots.alone[seat][1:].tolist() if setup.sealed else []
+    return alone if len(alone) > 1 else []
 
 
 def has_fixed_bids(plugin: Plugin[Strategy]) -> bool:
@@ -109,6 +120,8 @@ class Liar:
         self._auction = auction = setup.model.auction.seen_by(self._seat)
         self._values = setup.bid_values(self._seat)
         self._quotes_values = same_market and self._is_alone and setup.values_are_constant
+        self._bundles = bundle_names(setup, self._seat)
+        self._bids_by_unit = bool(_separate_units(setup, self._seat))
         self._stakes = stakes_of(auction, self._seat, self._values)
 
     def does(self, plugin: Plugin[Strategy]) -> str:
@@ -183,9 +196,9 @@ class Liar:
         return text.removesuffix(",") + self._truth(rule)
 
     def _what(self, rule: Rule) -> str:
-        known = bundle_names(self._auction, self._seat)
-        names = [known.get(bundle, f"bundle {bundle}") for bundle in rule.bundles if bundle]
-        parts = [f"for {_names(names, 'bundles')}"] if names else []
+        names = [self._bundles.get(one, f"bundle {one}") for one in rule.bundles if one]
+        what = f"her {listed(names)}" if self._bids_by_unit else _names(names, "bundles")
+        parts = [f"for {what}"] if names else []
         if rule.allocations:
             parts.append(f"for {_names(rule.allocations, 'allocations')}")
         if 0 in rule.bundles:

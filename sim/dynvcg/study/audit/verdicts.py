@@ -35,8 +35,9 @@ class Measured:
     looks: int  # how many may be taken
 
     def intervals(self, tests: int = 1) -> Estimate:
-        found = [estimate(row, LEVEL / self.looks / tests) for row in self.rows]
-        return Estimate(*np.array(found).reshape(-1, 3).T)
+        found = np.array([estimate(row, LEVEL / self.looks / tests) for row in self.rows])
+        found[abs(found) < 1e-9 * abs(self.limit)] = 0  # errors of rounding
+        return Estimate(*found.reshape(-1, 3).T)
 
     def above(self) -> Bools:
         """The rows that are above the limit, after Bonferroni's correction for their number."""

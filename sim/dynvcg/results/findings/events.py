@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dynvcg.results.convergence import CLOSE
+from dynvcg.results.findings.convergence import CLOSE
 from dynvcg.wording import counted, listed, number
 
 Summary = dict[str, Any]
 
-_TOLD = 5  # rounds with events that get a finding each
+_TOLD = 5  # if more rounds have events, they share one finding
 _SLOW = 0.15  # a recovery is slow if it takes this share of its stretch
 _LASTING = 0.1  # of the stretch must follow a recovery, or it may be chance
 _MEMORY = 0.04  # of the stretch, is the memory to suggest
@@ -94,15 +94,20 @@ def event_findings(summary: Summary, episodes: pd.DataFrame) -> Iterator[str]:
     recovered = recoveries(summary, episodes)
     stretches = {b["start"]: (a, b) for a, b in pairwise(summary.get("stretches", ()))}
     told = [event for event in described_events(summary, episodes) if event[0] in stretches]
-    for start, what, how in told[:_TOLD]:
-        before, after = (number(stretch["offline_welfare"]) for stretch in stretches[start])
-        change = f"stayed at {before}" if before == after else f"went from {before} to {after}"
-        yield (
-            f"In round {start:,}, {what}. Offline VCG's welfare {change} per round, and this "
-            f"run's {how}."
-        )
     if len(told) > _TOLD:
-        yield f"The report's table of events has the other {len(told) - _TOLD:,}."
+        good = sum(rounds is not None for rounds in recovered.values())
+        yield (
+            f"The market changed {len(told):,} times. After {good:,} of these events, welfare "
+            "recovered before the next one. The report has a table of them all."
+        )
+    else:
+        for start, what, how in told:
+            before, after = (number(stretch["offline_welfare"]) for stretch in stretches[start])
+            change = f"stayed at {before}" if before == after else f"went from {before} to {after}"
+            yield (
+                f"In round {start:,}, {what}. Offline VCG's welfare {change} per round. This run's "
+                f"welfare {how}."
+            )
     hidden = {event["round"] for event in summary.get("events", ()) if event["kind"] in _HIDDEN}
     hidden = {start for start in hidden if not _out_of_budget(summary, start)}  # no memory helps
     lengths = {start: stretches[start][1]["stop"] - start for start in hidden}
@@ -139,8 +144,3 @@ def budget_findings(summary: Summary) -> Iterator[str]:
         "Liquid welfare, in which a bidder's value counts only up to her budget, was "
         f"{number(summary['liquid_welfare'])} per round. Offline VCG is computed without budgets."
     )
-    if "sealed" not in summary:
-        yield (
-            "VCG's promises don't cover budgets: a bidder who would run out can gain by bidding "
-            "less, as `pacer` does. `dynvcg audit` measures that gain."
-        )

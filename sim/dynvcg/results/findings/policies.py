@@ -33,8 +33,8 @@ def _of_allocations(policy: pd.DataFrame, subject: str) -> Iterator[str]:
     elif not found_the_best(policy):
         shares = (policy["learned"] * policy["as_good"]).groupby(policy["state"]).sum()
         yield (
-            f"{text} a best allocation in every state, but in {shares.idxmin()} it makes one in "
-            f"only {percent(shares.min())} of the rounds."
+            f"{text} a best allocation in every state, but in the state {shares.idxmin()} it "
+            f"chooses a best one in only {percent(shares.min())} of the rounds."
         )
     else:
         tied = "" if favoured["optimal"].all() else ", or one that is as good,"

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from dynvcg.model.market import Floats
-from dynvcg.results.policies import found_the_best
+from dynvcg.results.findings.policies import found_the_best
 from dynvcg.wording import counted, number, power_of_ten
 
 CLOSE = 0.05  # a gap to offline VCG is small up to this share of the gains from trade, or ε

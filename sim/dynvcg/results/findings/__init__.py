@@ -1,0 +1,1 @@
+"""What a run showed, in sentences. They use only its summary and tables."""
