@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from dynvcg.mechanisms.builtin import OfflineVcg
 from dynvcg.strategies.builtin import Truthful
-from dynvcg.wording import listed, number, percent, power_of_ten
+from dynvcg.wording import listed, number, ordinal, percent, power_of_ten
 from helpers import run_local, two_bidders
 
 FAST = {"name": "fast-vcg"}
@@ -148,6 +148,12 @@ def test_a_rings_gain_is_reported():
     assert re.search(r"coalition ring \(north and south\) made .* more than", text)
 
 
+def test_losses_with_one_cause_share_a_sentence():
+    text = told(crowd(mechanism={"pool": False}))
+    assert re.search(r"\d+ of 12 truthful bidders lost money", text)
+    assert text.count("bid truthfully and lost") == 1
+
+
 def test_restarts_point_to_alpha():
     assert "restarted" in told(two_bidders(rounds=100_000), overrides={"mechanism.alpha": 0.5})
 
@@ -159,6 +165,7 @@ def test_a_number_keeps_three_digits(value):
 
 
 def test_wording():
+    assert " ".join(map(ordinal, (1, 2, 3, 4, 12, 21))) == "1st 2nd 3rd 4th 12th 21st"
     assert [percent(x) for x in (0, 1e-9, 0.5, 0.99999)] == [
         "0%",
         "under 0.1%",

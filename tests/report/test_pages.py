@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 import subprocess
-from html import unescape
+from html import escape, unescape
 from html.parser import HTMLParser
 
 import numpy as np
@@ -13,6 +13,7 @@ import pandas as pd
 import pytest
 
 import dynvcg
+from dynvcg.cli.display import show_result
 from dynvcg.results.result import page_of
 from helpers import run_local, two_bidders
 
@@ -20,8 +21,9 @@ NAMES = ["<b>x</b>", "$a_$", "=1+1", "_[red]x", "钢铁 {{7*7}}", "W" * 150]
 LOCAL = {"backend": "local", "replicates": 2}
 BRIEF = {**LOCAL, "overrides": {"audit.most_replicates": 2}}
 KINDS = ["run", "crowd", "comparison", "tournament", "audit", "sweep"]
+KINDS += ["sealed", "events", "compare"]
 
-# Lists the text that a figure cuts off, and any axis labels or legend entries that overlap.
+# Lists labels that are cut off or overlap, and table rows that are squeezed or hidden.
 MEASURE = """<script>
 const faults = [];
 for (const svg of document.querySelectorAll("svg")) {
@@ -37,7 +39,14 @@ for (const svg of document.querySelectorAll("svg")) {
   }
 }
 if (document.documentElement.scrollWidth > innerWidth) faults.push("the page is too wide");
-document.title = JSON.stringify({faults, figures: document.querySelectorAll("svg").length});
+for (const box of document.querySelectorAll(".scroll")) {
+  const rows = [...box.querySelectorAll("tr")];
+  if (rows.length < 30 && box.scrollHeight > box.clientHeight + 1) faults.push("hidden rows");
+  for (const row of rows.slice(1))
+    if (row.offsetHeight > 45 + row.textContent.length) faults.push("tall: " + row.textContent);
+}
+const figures = document.querySelectorAll("svg").length;
+parent.document.title += JSON.stringify({width: innerWidth, faults, figures}) + ",";
 </script>"""
 
 
@@ -67,7 +76,15 @@ def market(count):
 def results():
     two, crowd = run_local(market(2)), run_local(market(200))
     grid = {"rounds": [500, 5000], "bidders.$a_$.network.loss": [0, 0.5]}
+    learners = market(3) | {"mechanism": "first-price"}
+    changing = market(40) | {"rounds": 10**6, "mechanism": "offline-vcg"}
+    for seat, bidder in enumerate(changing["bidders"]):
+        bidder |= {"network": {}, "budget": 5000, "leaves": 990_000 - 20_000 * seat}
+    mechanisms = ["fast-vcg", "second-price"]
     return {
+        "sealed": [run_local(learners, overrides={"bidders.*.strategy": "exp3"})],
+        "events": [run_local(changing)],
+        "compare": [dynvcg.compare(market(3), mechanisms, rounds=400, **LOCAL)],
         "run": [two],
         "crowd": [crowd],
         "comparison": [two, crowd],
@@ -125,15 +142,51 @@ def test_a_crowds_page_lists_everyone_and_stays_small(pages):
 def test_no_label_is_cut_off_or_covered_in_chromium(pages, tmp_path):
     assert shutil.which("chromium"), "CI must have Chromium: see .ci/run"
     bodies = "".join(page[page.index("<style>") :] for page in pages.values())
-    (tmp_path / "all.html").write_text(f"<!doctype html><meta charset=utf-8>{bodies}{MEASURE}")
+    inner = escape(f"<!doctype html>{bodies}{MEASURE}")
+    frames = "".join(f'<iframe width={width} srcdoc="{inner}"></iframe>' for width in (390, 1280))
+    (tmp_path / "all.html").write_text(f"<!doctype html><meta charset=utf-8>{frames}")
     flags = ["headless", "disable-gpu", "disable-quic", "no-first-run", "disable-sync", "dump-dom"]
     flags += ["disable-background-networking", "disable-component-update", "window-size=1200,900"]
     flags += ["host-resolver-rules=MAP * ~NOTFOUND", f"user-data-dir={tmp_path / 'profile'}"]
     flags += ["no-sandbox"] * (os.geteuid() == 0)
     command = ["chromium", *(f"--{flag}" for flag in flags), (tmp_path / "all.html").as_uri()]
     dom = subprocess.run(command, capture_output=True, text=True, timeout=120).stdout
-    seen = json.loads(unescape(re.search("<title>(.*?)</title>", dom)[1]))
-    assert seen == {"faults": [], "figures": bodies.count("<svg")}
+    seen = json.loads(f"[{unescape(re.search('<title>(.*?),</title>', dom)[1])}]")
+    assert sorted(seen, key=lambda one: one["width"]) == [
+        {"width": width, "faults": [], "figures": bodies.count("<svg")} for width in (390, 1280)
+    ]
+
+
+def test_sealed_bids_have_no_episodes_and_no_policy(results, pages, capsys):
+    (result,) = results["sealed"]
+    show_result(result, as_json=False)
+    shown = " ".join([*Parsed(pages["sealed"]).texts, capsys.readouterr().out])
+    assert "Every bidder plays exp3" in shown
+    assert not re.search("episode|policy|later update", shown)
+    assert "episodes" in pages["run"]
+
+
+def test_a_page_explains_the_terms_that_it_uses(pages):
+    assert "<dt>offline VCG</dt>" in pages["run"]
+    assert "<dt>replicate</dt>" not in pages["run"]
+    assert "<dt>replicate</dt>" in pages["sweep"]
+
+
+def test_many_events_are_marked_over_the_whole_run_and_share_a_finding(results):
+    (result,) = results["events"]
+    marks = [text.get_position()[0] for text in result.plot("welfare").axes[0].texts]
+    assert 5 < len(marks) < 15
+    assert max(marks) > 900_000
+    assert sum("The market changed 40 times" in text for text in result.findings) == 1
+    assert len(result.findings) < 15
+
+
+def test_no_interval_runs_through_its_number(results):
+    figure = results["compare"][0].plot("bidders-utility")
+    (axes,) = figure.axes
+    lines = axes.transData.transform([ends[0] for ends in axes.collections[0].get_segments()])
+    assert len(axes.texts) == len(lines) == 2
+    assert not any(t.get_window_extent().containsy(y) for t in axes.texts for y in lines[:, 1])
 
 
 @pytest.mark.parametrize("kind", ["tournament", "audit", "sweep"])

@@ -11,7 +11,8 @@ import pytest
 
 import dynvcg
 from dynvcg.reports.page import Page
-from helpers import cli, run_local, two_bidders
+from dynvcg.results.result import page_of
+from helpers import cli, run_local, sealed, two_bidders
 
 
 @pytest.fixture(scope="module")
@@ -133,6 +134,31 @@ def test_runs_are_compared(folder, tmp_path, monkeypatch):
         dynvcg.report(folder, "exact", out=folder, overwrite=True)
     with pytest.raises(dynvcg.InputError, match="already exists"):
         dynvcg.report("exact", folder, out=page.parent)
+
+
+def test_only_a_seller_who_learns_is_said_not_to_have_updated():
+    runs = [run_local(two_bidders(mechanism=m, rounds=5)) for m in ("offline-vcg", "ihmdp-vcg")]
+    assert "The seller never updated her policy in run 2, mechanism ihmdp-vcg." in (
+        page_of(*runs).findings
+    )
+
+
+def test_ties_do_not_hide_the_allocation_that_a_run_chose():
+    tied = [{"name": f"tied-{i}", "values": {"lot": 0.9}} for i in range(20)]
+    eager = {"name": "eager", "values": {"lot": 0.1}, "strategy": {"name": "constant", "amount": 1}}
+    result = run_local(sealed("second-price", *tied, eager))
+    assert "eager: lot" in [t.get_text() for t in result.plot("policy").axes[0].get_yticklabels()]
+
+
+def test_many_coalitions_get_a_short_table_and_the_best_is_named():
+    members = [{"values": {"lot": 0.1 + i / 100}, "coalition": f"c{i // 2}"} for i in range(80)]
+    members[-2]["strategy"] = {"name": "constant", "amount": 0}
+    result = run_local(sealed("second-price", *members))
+    tables = {table.title: table.frame for table in page_of(result).tables}
+    assert len(tables["Bidders"]) == len(tables["Coalitions"]) == 16
+    assert next(text for text in result.findings if "coalition" in text).startswith(
+        "The coalition c39"
+    )
 
 
 def test_results_in_memory_are_named_by_what_differs(tmp_path):

@@ -21,8 +21,9 @@ from dynvcg.strategies.harness import Harness
 from dynvcg.study.audit import describing
 from dynvcg.study.audit.bids import bids_table
 from dynvcg.study.audit.cases import Case
+from dynvcg.study.audit.verdicts import Measured
 from dynvcg.time_limits import TimeLimit
-from helpers import run_local, two_bidders
+from helpers import run_local, sealed, two_bidders
 
 SETUP = prepare(dynvcg.load(two_bidders(rounds=1000)))
 MODEL = SETUP.model
@@ -146,6 +147,25 @@ def test_a_lie_in_words(spec, sentence):
     case = Case("truthfulness", (0,), ((0,),), "truthful", (0, 0))
     assert describing.sentence(SETUP, case, [loaded(spec)], True) == sentence
     assert describing.sentence(SETUP, case, [None], True) == ""
+
+
+@pytest.mark.parametrize("units", [2, 20])  # listed and unlisted
+def test_a_sealed_bid_for_one_of_several_units_says_which(units):
+    bidders = [{"marginal_values": {"lot": [0.8, 0.4]}}] * (units + 1)
+    setup = prepare(dynvcg.load(sealed("first-price", *bidders, units=units)))
+    case, plugin = (
+        Case("truthfulness", (0,), ((0,),), "truthful", ()),
+        lie({"bid": 0, "bundles": [1]}),
+    )
+    sentence = describing.sentence(setup, case, [loaded(plugin)], True)
+    assert sentence == "bids 0 for her 1st unit (her value is 0.8)"
+    rows = bids_table(setup, [(0, loaded(plugin))])[["receives", "bid"]].to_numpy().tolist()
+    assert rows == [["1st unit", 0], ["2nd unit", pytest.approx(0.4)]]
+
+
+def test_errors_of_rounding_are_shown_as_zero():
+    found = Measured([np.array([1e-16, -3e-16]), np.array([1e-6, 1e-6])], limit=1e-3, looks=1)
+    assert np.array(found.intervals()).T.tolist() == [[0, 0, 0], [1e-6, 1e-6, 1e-6]]
 
 
 def test_several_liars_are_named_and_a_crowd_is_counted():

@@ -116,7 +116,7 @@ def audit_page(result: Contents) -> Page:
 def _readable(title: str, table: pd.DataFrame, caption: str = "") -> Table:
     """With the figures before the long texts, so that a narrow screen shows them."""
     table = table.drop(columns=_ONLY_IN_FILES, errors="ignore")
-    last = [name for name in ("sentence", "rivals", "strategy") if name in table]
+    last = [name for name in ("rivals", "sentence", "strategy") if name in table]
     table = table[[*table.columns.drop(last), *last]]
     return titled(title, table.rename(columns={"sentence": "the lie"}), caption)
 

@@ -67,7 +67,7 @@ def _units(policy: pd.DataFrame) -> Iterator[Chart]:
     bidders, states = order[:MAX_ROWS], policy["state"].unique()[:_STATES]
     caption = "The units of all items that each bidder gets in a round, on average, in each state."
     if len(bidders) < len(order):
-        caption += f" The {len(bidders)} largest of {len(order):,} winners are shown."
+        caption += f" The {len(bidders)} bidders who get most are shown."
     if len(states) < learned.shape[1]:
         caption += f" The first {len(states)} of {learned.shape[1]:,} states are shown."
     yield Bars(

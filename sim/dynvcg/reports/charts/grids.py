@@ -50,7 +50,7 @@ class HeatMap(Rows):
             axes.add_patch(Rectangle((column - 0.47, row - 0.46), 0.94, 0.92, **outline))
         if cells.shape[1] <= 7 and cells.size <= 64:
             for row, column in np.argwhere(np.isfinite(cells)).tolist():
-                cell = cells[row, column]
+                cell = cells[row, column] * (abs(cells[row, column]) > 1e-9 * top)  # or rounding
                 text = number(float(f"{cell:.2g}")) if self.signed else f"{cell:.1%}"
                 colour = "white" if abs(cell) > 0.6 * top else INK
                 size = 9 if cells.shape[1] <= 4 else 7.5

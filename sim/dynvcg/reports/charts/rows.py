@@ -97,8 +97,8 @@ class BesideReference(Intervals):
             share = (
                 f" ({percent(value / self.reference)})" if min(value, self.reference) > 0 else ""
             )
-            start = axes.get_yaxis_transform()
-            axes.text(0.01, row - 0.07, number(value) + share, transform=start, va="bottom")
+            text = axes.text(0.01, row - 0.08, number(value) + share, va="bottom")
+            text.set(transform=axes.get_yaxis_transform(), bbox={"fc": "white", "lw": 0, "pad": 0})
         line = axes.axvline(self.reference, color=INK, linestyle=":")
         return [(line, f"{self.reference_label}: {number(self.reference)}")]
 
