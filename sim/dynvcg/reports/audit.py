@@ -1,6 +1,6 @@
 """The page of an audit."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import pandas as pd
@@ -43,26 +43,22 @@ def audit_page(result: Contents) -> Page:
     regret = tables["efficiency"]["regret"].to_numpy(float)
     lies = list(_lies(tables["reports"], result.summary)) if "reports" in tables else []
     charts = [
-        intervals(
+        _cases(
             deviations,
-            (deviations["bidder"] + ": " + deviations["strategy"]).tolist(),
-            ("gain", "low", "high"),
-            notes=[f"rivals: {rivals}" for rivals in deviations["rivals"]],
+            "gain",
+            deviations["bidder"] + ": " + deviations["strategy"],
             name="deviations",
             title="Gain by deviation",
             caption=f"The best deviations found, measured on fresh seeds. {PAIRED} {BARS}",
-            x_label="gain per round",
         ),
         *(chart for chart in lies if chart.name.startswith("lie")),
-        intervals(
+        _cases(
             rationality,
-            rationality["bidder"].tolist(),
-            ("utility", "low", "high"),
-            notes=[f"rivals: {rivals}" for rivals in rationality["rivals"]],
+            "utility",
+            rationality["bidder"],
             name="rationality",
             title="Truthful bidders' utility",
             caption=f"Worst first. Individual rationality promises at least 0. {BARS}",
-            x_label="utility per round",
         ),
         *(chart for chart in lies if chart.name.startswith("harm")),
         Lines(
@@ -111,6 +107,12 @@ def audit_page(result: Contents) -> Page:
             "verdict.",
         ),
     )
+
+
+def _cases(table: pd.DataFrame, figure: str, rows: Iterable[str], **text: str) -> Chart:
+    notes = [f"rivals: {rivals}" for rivals in table["rivals"]]
+    text["x_label"] = f"{figure} per round"
+    return intervals(table, list(rows), (figure, "low", "high"), notes=notes, **text)
 
 
 def _readable(title: str, table: pd.DataFrame, caption: str = "") -> Table:

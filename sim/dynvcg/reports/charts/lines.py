@@ -96,13 +96,13 @@ class OverTime(Lines):
     marks: Mapping[int, int] = field(default_factory=dict)  # by number: the round of an event
 
     def draw(self, axes: Axes) -> Legend:
+        axes.margins(y=0.12 if self.marks else 0.05)
         legend = super().draw(axes)
         place = {"ha": "center", "va": "top", "transform": axes.get_xaxis_transform()}
         place["bbox"] = {"boxstyle": "circle,pad=0.2", "fc": "white", "ec": GREY}
         for count, at in self.marks.items():
             axes.axvline(at, color=GREY, linewidth=0.8, zorder=1)
             axes.text(at, 0.985, str(count), {"color": INK, "size": 8, **place})
-            axes.margins(y=0.12)
         if not self.log_x:
             axes.locator_params("x", nbins=5)
             axes.xaxis.set_major_formatter(FuncFormatter(lambda at, _: _short(at)))
