@@ -4,9 +4,13 @@ A laptop, a head and two workers are Linux namespaces, each with its own process
 and /tmp. Their bridge has no route out, and all of it ends with this process. The nodes can't
 download, so they borrow this Python's libraries; dynvcg itself reaches them through `ray up`.
 
+With --every-kind, the two nodes that are left also play counts, an unlisted market and sealed bids.
+Each node must compile those first, which is too slow for CI.
+
 Exits with 0 if all is well, and with 77 if this machine can't make such nodes.
 """
 
+import argparse
 import json
 import os
 import shlex
@@ -84,7 +88,16 @@ strategies = ["truthful", "mine.py:Mine"]
 replicates = 2
 """,
 }
-RUN = f"dynvcg run study/market.toml --rounds {RUN_ROUNDS}"
+RUN = (
+    f"dynvcg run study/market.toml --rounds {RUN_ROUNDS} --set bidders.a.budget=1e6"
+    f" --set bidders.b.joins={RUN_ROUNDS // 4} --set bidders.c.leaves={RUN_ROUNDS // 2}"
+)
+OTHER_KINDS = {
+    "counts": "carbon-entrant --set sampling=counts",
+    "unlisted": "carbon-large --rounds 1e4 --set bidders.gas.leaves=5000 --bidders-per-actor 12",
+    "sealed": "carbon --rounds 500 --set mechanism=first-price --set bidders.coal.joins=100"
+    " --set bidders.coal.budget=20 --set bidders.steel.strategy=q-learner",
+}
 TOURNAMENT = f"dynvcg tournament ~/study/market.toml --rounds {MATCH_ROUNDS}"
 
 
@@ -199,7 +212,7 @@ def results(folder: Path) -> dict[Path, bytes]:
     return {path.relative_to(folder): path.read_bytes() for path in files}
 
 
-def trial(nodes: dict[str, Node]) -> None:
+def trial(nodes: dict[str, Node], kinds: dict[str, str]) -> None:
     def busy_workers() -> list[str]:
         return [name for name in ("w1", "w2") if nodes[name].has_played(MATCH_ROUNDS)]
 
@@ -232,26 +245,32 @@ def trial(nodes: dict[str, Node]) -> None:
     run.finish()
     tournament.finish()
     say("both have finished")
+    for name, arguments in kinds.items():
+        command = f"dynvcg run --bidders-per-actor 2 {arguments}"
+        local = Step(f"{command} --backend local --out expected/{name}", HOME)
+        remote = f"{command} --backend ray --address auto --out runs/{name}"
+        Step(f"ray exec deploy/local.yaml '{remote}'").finish()
+        local.finish()
 
     Step("ray rsync-down deploy/local.yaml '~/runs/' ~/runs/").finish()
     expected.finish()
-    for name in ("run", "tournament"):
+    for name in ("run", "tournament", *kinds):
         got, wanted = results(HOME / "runs" / name), results(HOME / "expected" / name)
         differing = [str(file) for file in got | wanted if got.get(file) != wanted.get(file)]
-        expect(wanted and not differing, f"the {name} equals the local one in {differing}")
-        say(f"the {name}'s {len(got)} files equal the local backend's, byte for byte")
+        expect(wanted and not differing, f"{name} equals the local one in {differing}")
+        say(f"{name}: {len(got)} files equal the local backend's, byte for byte")
     timings = json.loads((HOME / "runs/run/timings.json").read_text())
     expect(timings["recoveries"], "the run had to recover")
     Step("ray down --yes deploy/local.yaml").finish()
     say("ray down has stopped the head")
 
 
-def inside() -> None:
+def inside(every_kind: bool) -> None:
     expect(os.getpid() == 1, "the trial has namespaces of its own")
     build_laptop()
     nodes = {name: Node(name) for name in CPUS}
     try:
-        trial(nodes)
+        trial(nodes, OTHER_KINDS if every_kind else {})
     except (AssertionError, subprocess.TimeoutExpired) as failure:
         logs = {step.command.splitlines()[0][:100]: step.log for step in Step.started}
         logs["autoscaler"] = nodes["head"].disk / "tmp/ray"
@@ -281,8 +300,12 @@ def main() -> int:
         return 77
     # When the first process of a PID namespace ends, the kernel ends all the others.
     command = ["setpriv", "--pdeathsig", "KILL", *UNSHARE, sys.executable, __file__, "--inside"]
-    return subprocess.run(command, env=env).returncode
+    return subprocess.run([*command, *sys.argv[1:]], env=env).returncode
 
 
 if __name__ == "__main__":
-    sys.exit(inside() if sys.argv[1:] == ["--inside"] else main())
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--every-kind", action="store_true")
+    parser.add_argument("--inside", action="store_true", help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    sys.exit(inside(options.every_kind) if options.inside else main())

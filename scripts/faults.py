@@ -1,8 +1,9 @@
 """Kill each role, and the driver, with SIGKILL at random moments, and compare the results.
 
-Every kill gets a run of its own, with late bids, a coalition's notes, events and a trace. A run
-that loses a role must recover by itself, and one that loses its driver is resumed. Each must leave
-the files of an uninterrupted run, and no process. Last comes the time that checkpoints take.
+Every kill gets a run of its own, with lost bids, a coalition and events. There are
+four kinds of run: single rounds, counts, an unlisted market and sealed bids. A run that loses a role
+must recover by itself, and one that loses its driver is resumed. Each must leave the files of an
+uninterrupted run, and no process. Last comes the time that checkpoints take.
 """
 
 import argparse
@@ -20,6 +21,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import psutil
 
@@ -27,7 +29,6 @@ import dynvcg
 from dynvcg_actors.session import connect
 
 ROLES = ("seller", "market", "bidder")
-TRACE = range(200_000, 500_000)
 PATIENCE = 180  # seconds for anything
 COMMAND = """\
 import signal
@@ -63,40 +64,63 @@ class Moody(Strategy):
         self.mood = (self.mood + sum(notes.values())) / (1 + len(notes))
 """
 SCENARIO = """\
-rounds = 1_000_000
+rounds = {rounds}
 seed = 1
+{keys}
 
 [market]
 states = ["slack", "tight"]
-items = { permit = 1 }
+items.permit = {units}
 transitions.unsold = [[0.7, 0.3], [0.5, 0.5]]
 transitions.sold = [[0.4, 0.6], [0.2, 0.8]]
 
 [[bidders]]
 name = "steel"
 values.permit = [0.6, 0.5]
-strategy = "moody.py:Moody"
+strategy = "{strategy}"
 coalition = "ring"
 
 [[bidders]]
 name = "power"
 values.permit = [0.3, 0.8]
-strategy = "moody.py:Moody"
+strategy = "{strategy}"
 coalition = "ring"
-network = { jitter = 5000, loss = 0.05 }
+network = {{ jitter = {jitter}, loss = 0.05 }}
 
 [[bidders]]
 name = "entrant"
 values.permit = [0.9, 0.4]
 strategy = "pacer"
-joins = 300_000
-leaves = 900_000
-budget = 50_000
+joins = {joins}
+leaves = {leaves}
+budget = {budget}
 
 [[changes]]
-at = 600_000
-set = { "bidders.steel.values.permit" = 0.2, "market.transitions.sold.0" = [0.6, 0.4] }
+at = {change}
+set = {{ "bidders.steel.values.permit" = 0.2, "market.transitions.sold.0" = [0.6, 0.4] }}
 """
+
+
+class Kind(NamedTuple):
+    rounds: int
+    keys: str = ""
+    strategy: str = "moody.py:Moody"
+    units: int = 1
+    jitter: int = 0
+    trace: range = range(0)
+
+    def scenario(self) -> str:
+        tenth = self.rounds // 10
+        events = {"joins": 3 * tenth, "change": 6 * tenth, "leaves": 9 * tenth}
+        return SCENARIO.format(**self._asdict(), **events, budget=self.units * tenth / 2)
+
+
+KINDS = {
+    "rounds": Kind(10**6, jitter=5000, trace=range(200_000, 500_000)),
+    "counts": Kind(10**8, 'sampling = "counts"', "ring"),
+    "unlisted": Kind(10**6, 'mechanism = "fast-vcg"\nvalue_range = [0, 50]', units=50, jitter=5000),
+    "sealed": Kind(1000, 'mechanism = "first-price"', "q-learner", trace=range(200, 500)),
+}
 
 
 def expect(holds: object, what: str) -> None:
@@ -140,12 +164,14 @@ def session_of(driver: subprocess.Popen[str]) -> list[psutil.Process]:
 class Trial:
     """A scenario in a folder, and what an uninterrupted run of it leaves."""
 
-    def __init__(self, home: Path) -> None:
-        self.scenario = home / "market.toml"
-        self.scenario.write_text(SCENARIO)
+    def __init__(self, home: Path, kind: str = "rounds") -> None:
+        home.mkdir(exist_ok=True)
+        self.kind, self.scenario, self.trace = kind, home / "market.toml", KINDS[kind].trace
+        self.scenario.write_text(KINDS[kind].scenario())
         (home / "moody.py").write_text(STRATEGY)
         self._folders = (home / f"run-{number}" for number in itertools.count())
-        dynvcg.run(self.scenario, backend="local", trace=TRACE, out=(out := next(self._folders)))
+        out = next(self._folders)
+        dynvcg.run(self.scenario, backend="local", trace=self.trace, out=out)
         self.expected = files(out)
 
     def check(self, out: Path) -> None:
@@ -153,7 +179,7 @@ class Trial:
         wrong = [str(f) for f in got | self.expected if got.get(f) != self.expected.get(f)]
         expect(not wrong, f"{out} equals an uninterrupted run in {wrong}")
 
-    def kill_role(self, role: str, moment: Callable[[Path], object]) -> bool:
+    def kill_role(self, role: str, moment: Callable[[Path], object], **options: int) -> bool:
         """Kill one actor once `moment(folder)` returns. False if the run had ended by then."""
         out, ended = next(self._folders), threading.Event()
 
@@ -166,7 +192,14 @@ class Trial:
         killer = threading.Thread(target=strike)
         killer.start()
         try:
-            result = dynvcg.run(self.scenario, trace=TRACE, checkpoint_every=0, out=out)
+            result = dynvcg.run(
+                self.scenario,
+                backend="ray",
+                trace=self.trace,
+                checkpoint_every=0,
+                out=out,
+                **options,
+            )
         finally:
             ended.set()
             killer.join()
@@ -178,7 +211,9 @@ class Trial:
         """`dynvcg run` in a session of its own, once it has something to resume from."""
         out = next(self._folders)
         command = [sys.executable, "-c", COMMAND, "run", str(self.scenario), "--out", str(out)]
-        command += ["--checkpoint-every", "0", "--trace", f"{TRACE.start}:{TRACE.stop}", *options]
+        command += ["--checkpoint-every", "0", "--backend", "ray", *options]
+        if self.trace:
+            command += ["--trace", f"{self.trace.start}:{self.trace.stop}"]
         with out.with_suffix(".log").open("w") as log:
             driver = subprocess.Popen(
                 command, stdout=log, stderr=log, text=True, start_new_session=True
@@ -199,7 +234,9 @@ class Trial:
                 process.kill()
 
 
-def kill_drivers(trial: Trial, kills: int) -> list[Path]:
+def kill_drivers(trial: Trial, kills: int) -> list[tuple[Trial, Path]]:
+    if not kills:
+        return []
     driver, out = trial.start_driver()
     began = time.monotonic()
     expect(driver.wait() == 0, "an uninterrupted run succeeds")
@@ -210,18 +247,18 @@ def kill_drivers(trial: Trial, kills: int) -> list[Path]:
         time.sleep(delay := random.uniform(0, length))
         trial.stop_driver(driver, signal.SIGKILL)
         if driver.returncode == -signal.SIGKILL:
-            folders.append(out)
-            print(f"driver killed after {delay:.2f} s: no process left", flush=True)
+            folders.append((trial, out))
+            print(f"{trial.kind}: driver killed after {delay:.2f} s: no process left", flush=True)
     return folders
 
 
 def kill_roles(trial: Trial, kills: int) -> None:
-    length = dynvcg.run(trial.scenario).timings["seconds"]
+    length = dynvcg.run(trial.scenario, backend="ray").timings["seconds"]
     for role in itertools.islice(itertools.cycle(ROLES), kills):
         while True:
             delay = random.uniform(0, length)
             if trial.kill_role(role, lambda _, delay=delay: time.sleep(delay)):
-                print(f"{role} killed after {delay:.2f} s: identical, no actor left", flush=True)
+                print(f"{trial.kind}: {role} killed after {delay:.2f} s: identical", flush=True)
                 break
 
 
@@ -239,24 +276,34 @@ def checkpoint_share(home: Path, rounds: float) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--kills", type=int, default=50, help="a quarter are the driver's")
+    parser.add_argument(
+        "--kills", type=int, default=12, help="of each kind of run; a quarter are the driver's"
+    )
+    parser.add_argument("--kinds", nargs="+", choices=KINDS, default=list(KINDS))
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--rounds", type=float, default=1e9, help="for the checkpoints' share")
+    parser.add_argument(
+        "--rounds", type=float, default=1e9, help="for the checkpoints' share, or 0"
+    )
     options = parser.parse_args()
     random.seed(options.seed)
     logging.getLogger("dynvcg").addHandler(logging.StreamHandler(sys.stdout))
     with tempfile.TemporaryDirectory() as scratch:
-        trial = Trial(Path(scratch))
-        orphans = kill_drivers(trial, options.kills // 4)
+        trials = [Trial(Path(scratch, kind), kind) for kind in options.kinds]
+        orphans = [each for trial in trials for each in kill_drivers(trial, options.kills // 4)]
         with connect():  # the rest share one Ray
-            for out, backend in zip(orphans, itertools.cycle(("ray", "local"))):
+            for (trial, out), backend in zip(orphans, itertools.cycle(("ray", "local"))):
                 dynvcg.resume(out, backend=backend)
                 trial.check(out)
                 start = json.loads((out / "timings.json").read_text())["from_round"]
-                print(f"resumed from round {start:,} on {backend}: identical", flush=True)
-            kill_roles(trial, options.kills - len(orphans))
-            print(f"{options.kills} kills, {options.kills} identical results.", flush=True)
-            checkpoint_share(Path(scratch), options.rounds)
+                print(
+                    f"{trial.kind}: resumed from round {start:,} on {backend}: identical",
+                    flush=True,
+                )
+            for trial in trials:
+                kill_roles(trial, options.kills - options.kills // 4)
+            print(f"{options.kills * len(trials)} kills, all with identical results.", flush=True)
+            if options.rounds:
+                checkpoint_share(Path(scratch), options.rounds)
     wait_until(lambda: not psutil.Process().children(recursive=True), "Ray has ended", 30)
     print("No process is left.")
 
