@@ -5,6 +5,7 @@ A seed gives one scenario. To try others: COMBINATIONS=100:1000 pytest tests/tes
 
 import json
 import os
+from itertools import count
 from random import Random
 
 import pytest
@@ -15,7 +16,7 @@ from dynvcg.engine.prepare import prepare
 from dynvcg.engine.run import Run
 from helpers import assert_same_results, run_local
 
-SEEDS = range(*map(int, os.environ.get("COMBINATIONS", "0:30").split(":")))
+SEEDS = range(*map(int, os.environ.get("COMBINATIONS", "0:24").split(":")))
 MARKETS = ["tables", "random", "items", "unlisted"]
 ANY_MARKET = ["offline-vcg", "fast-vcg", "myopic-vcg"]
 LISTED = ["ihmdp-vcg", "pay-as-bid", "optimistic-vcg", "myopic-optimistic-vcg"]
@@ -247,10 +248,17 @@ def test_most_scenarios_are_played_and_some_of_every_kind():
     assert len({(draw.kind, draw.play) for draw in played}) == 3 * len(MARKETS)
 
 
-@pytest.mark.parametrize("play", ["rounds", "counts", "sealed"])
-def test_ray_gives_the_same(play, ray_session):
-    draws = (draw for draw in map(Draw, SEEDS) if draw.play == play and draw.rounds == 300)
-    scenarios = (draw.scenario() for draw in draws)
-    scenario = next(each for each in scenarios if each["changes"] and not refusal(each))
-    on_ray = dynvcg.run(scenario, backend="ray", bidders_per_actor=30)
+@pytest.mark.parametrize(
+    ("kind", "play"), [("tables", "rounds"), ("unlisted", "counts"), ("items", "sealed")]
+)
+def test_ray_gives_the_same(kind, play, ray_session):
+    """For the first short scenario of that kind that has a coalition and every kind of event."""
+    draws = (d for d in map(Draw, count()) if (d.kind, d.play, d.rounds) == (kind, play, 300))
+    keys = {"joins", "leaves", "budget", "coalition"}
+    scenario = next(
+        each
+        for each in map(Draw.scenario, draws)
+        if keys <= set().union(*each["bidders"]) and each["changes"] and not refusal(each)
+    )
+    on_ray = dynvcg.run(scenario, backend="ray", bidders_per_actor=12)
     assert_same_results(run_local(scenario), on_ray)

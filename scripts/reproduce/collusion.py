@@ -82,7 +82,7 @@ def from_run_to_run(lab):
                 f"bidders.b{seat}.strategy": {"name": "shade", "factor": shares[level]}
                 for seat, level in enumerate(pair)
             }
-            played = play(market, name, "truthful", rounds, seed, keys | bids)
+            played = play(market, name, "truthful", 100 if lab.quick else rounds, seed, keys | bids)
             results[*pair, seed] = *final(played, "utilities"), final(played, "revenue")
         means = results.mean(axis=2)
         ends = [late_choices(results, repeats, seed) for seed in lab.seeds(20)]

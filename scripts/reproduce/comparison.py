@@ -53,7 +53,7 @@ def side_by_side(lab):
 
 def myopia(lab):
     """Welfare lost in the second half of a run, when the values have long been learned."""
-    rounds = lab.rounds(4 * 10**6)
+    rounds = 200 if lab.quick else 4 * 10**6
     horizons = (1, 1.5, 2, 5)
     mechanisms = [*({"name": "myopic-vcg", "horizon": h} for h in horizons), {"name": "fast-vcg"}]
     rows = []

@@ -14,7 +14,7 @@ def with_worst(samples):
 def regret(lab):
     rows = []
     for bidders, rounds in ((3, 10**4), (50, 10**5), (200, 10**6)):
-        rounds = 10**3 if lab.quick else rounds
+        bidders, rounds = (min(bidders, 8), 200) if lab.quick else (bidders, rounds)
         cases = [(family, "fast-vcg", True) for family in ("uniform", "contested", "depletion")]
         cases += [("uniform", "fast-vcg", False), ("uniform", "optimistic-vcg", True)]
         for family, name, receives in cases:
@@ -83,6 +83,7 @@ def rationality(lab):
     """Each bidder's mean utility over seeds, in each market."""
     rows = []
     for bidders, rounds, receives in ((3, 10**4, True), (3, 10**4, False), (50, 10**4, True)):
+        rounds = 200 if lab.quick else rounds
         utilities = np.hstack(
             [
                 [

@@ -25,7 +25,7 @@ class Lab:
         return range(2 if self.quick else count)
 
     def rounds(self, count):
-        return min(count, 10**6) if self.quick else count
+        return min(count, 10**5) if self.quick else count
 
     def table(self, title, header, rows):
         lines = ["| " + " | ".join(map(str, row)) + " |" for row in (header, *rows)]

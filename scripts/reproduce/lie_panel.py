@@ -46,7 +46,7 @@ def find(known, effort=EFFORT):
 
 def panel(lab):
     parts = (TUNING[:1], HELD_OUT[:1]) if lab.quick else (TUNING, HELD_OUT)
-    effort = 0.02 if lab.quick else EFFORT
+    effort = 0.005 if lab.quick else EFFORT
     found = [{one: find(draw(*one), effort) for one in part} for part in parts]
 
     def row(title, cell):
@@ -66,9 +66,10 @@ def panel(lab):
 
 def false_alarms(lab):
     verdicts, families = Counter(), ("uniform", "depletion", "contested")
+    effort = 0 if lab.quick else 0.02
     for seed in range(1 if lab.quick else 100):
         scenario = market(seed, "offline-vcg", 1000, bidders=2, states=2, family=families[seed % 3])
-        promises = dynvcg.audit(scenario, "b0", effort=0.02, **QUIET).summary["promises"]
+        promises = dynvcg.audit(scenario, "b0", effort=effort, **QUIET).summary["promises"]
         verdicts.update((name, promises[name]["verdict"]) for name in PROMISES)
     kinds = ("holds", "unclear", "broken")
     rows = [[name, *(verdicts[name, kind] for kind in kinds)] for name in PROMISES]

@@ -85,7 +85,7 @@ def by_horizon(lab):
         "the second best, 0.55 against 0.6, shades by 0.5": (SECOND_BEST, half, 20),
         "the winner against six tied rivals shades by 0.8": (TIED_RIVALS, most, 60),
     }
-    horizons = [10**4, 10**5, 10**6]
+    horizons = [100] if lab.quick else [10**4, 10**5, 10**6]
     settings = [{"mechanism": "fast-vcg", "rounds": rounds} for rounds in horizons]
     rows = [
         [name, *(gain(scenario, lie, keys, lab.seeds(count)) for keys in settings)]
@@ -107,10 +107,14 @@ def known_lies(lab):
         "with `pool = false`": ({"name": "fast-vcg", "pool": False}, 100),
         "`optimistic-vcg`": ({"name": "optimistic-vcg"}, 100),
     }
-    settings = [({"mechanism": each}, lab.seeds(count)) for each, count in mechanisms.values()]
+    short = {"rounds": 100} if lab.quick else {}
+    settings = [({"mechanism": each} | short, lab.seeds(n)) for each, n in mechanisms.values()]
     rows = [[name, *(gain(*case, *each) for each in settings)] for name, case in cases.items()]
     regrets = (
-        [final(run(market(seed, mechanism, 10**4)), "regret_welfare") for seed in lab.seeds(100)]
+        [
+            final(run(market(seed, mechanism, 10**4), short), "regret_welfare")
+            for seed in lab.seeds(100)
+        ]
         for mechanism, _ in mechanisms.values()
     )
     rows.append(["welfare regret in `uniform` markets at 10⁴", *map(interval, regrets)])
@@ -124,7 +128,7 @@ def audit_market(seed, bidders, receives):
 
 def audited(lab, seed, bidders, receives):
     """The summary of one audit: of the strongest bidder or, for an odd seed, the second."""
-    scenario = audit_market(seed, bidders, receives) | ({"rounds": 10**3} if lab.quick else {})
+    scenario = audit_market(seed, bidders, receives) | ({"rounds": 200} if lab.quick else {})
     return dynvcg.audit(
         scenario,
         f"b{strongest(scenario)[seed % 2]}",
@@ -157,7 +161,7 @@ def audit_row(summaries):
 
 def audits(lab):
     rows, everything = [], []
-    for name, (count, *kind) in AUDITED.items():
+    for name, (count, *kind) in list(AUDITED.items())[: 2 if lab.quick else None]:
         found = [audited(lab, len(everything) + k, *kind) for k in lab.seeds(count)]
         rows.append([name, *audit_row(found)])
         everything += found

@@ -139,7 +139,7 @@ def promises_figure(lab, at, regrets, limits, gains, utilities):
 
 def every_liar(lab):
     """Each bidder tries each lie. Episodes grow like k², not √k, so that there are few of them."""
-    rounds = 10**12 if lab.quick else 10**15
+    rounds = 10**9 if lab.quick else 10**15
     settings = {"episode_scale": 100, "schedule": {"name": "poster", "power": 2}}
     found, honest_least = {name: [] for name in LIES}, []
     for seed in lab.seeds(20):

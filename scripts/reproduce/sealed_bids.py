@@ -35,7 +35,7 @@ def textbook(lab):
 
 
 def q_learners(lab):
-    rounds, rows = 10**5 if lab.quick else 10**6, []
+    rounds, rows = 10**4 if lab.quick else 10**6, []
     auctions = {
         "first price": "first-price",
         "first price, told the bid to win": {"name": "first-price", "feedback": "bid-to-win"},

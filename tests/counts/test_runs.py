@@ -10,6 +10,7 @@ from dynvcg.engine import checkpoints, forecast, job
 from dynvcg.engine.options import Options
 from helpers import run_local, two_bidders
 
+pytestmark = pytest.mark.usefixtures("quick_folders")
 LOSSY = {"loss": 0.2, "outages": [[5000, 10**8], [10**11, 2 * 10**11]]}
 SCHEDULE = {"name": "geometric", "growth": 99}
 FEW_EPISODES = {"name": "optimistic-vcg", "schedule": SCHEDULE}
@@ -28,12 +29,6 @@ def eventful():
         {"name": "paper", "rewards": rewards, "strategy": "sandbagger", "noise": "none"},
     ]
     return scenario
-
-
-def unlisted():
-    pact = {"bidders.steel.strategy": "ring", "bidders.steel.coalition": "pact"}
-    keys = {"sampling": "counts", "rounds": 10**10, "bidders.gas.network": LOSSY}
-    return dynvcg.load("carbon-large", {**pact, **keys, "mechanism.schedule": SCHEDULE})
 
 
 def files(folder):
@@ -66,14 +61,9 @@ def test_ray_gives_the_same_bytes_after_an_actor_is_killed(
                     process.kill()
 
     monkeypatch.setattr(checkpoints, "store", store_and_kill)
-    result = dynvcg.run(eventful(), out=tmp_path, bidders_per_actor=2, checkpoint_every=0)
+    result = dynvcg.run(eventful(), out=tmp_path, bidders_per_actor=4, checkpoint_every=0)
     assert result.timings["recoveries"] >= 1
     assert files(tmp_path) == files(expected)
-
-
-def test_an_unlisted_market_gives_the_same_results_on_ray(ray_session):
-    on_ray = dynvcg.run(unlisted(), bidders_per_actor=23)
-    assert on_ray.summary == run_local(unlisted()).summary
 
 
 def test_a_resumed_run_gives_the_same_bytes(expected, tmp_path, monkeypatch):

@@ -17,6 +17,7 @@ from dynvcg.engine import checkpoints, recovery
 from dynvcg.results.folder import Folder
 from helpers import run_local, two_bidders
 
+pytestmark = pytest.mark.usefixtures("quick_folders")
 STRATEGY = """\
 import os, time
 

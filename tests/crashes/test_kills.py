@@ -24,7 +24,7 @@ def under_way(faults):
 
 @pytest.mark.parametrize("role", ["seller", "market", "bidder"])
 def test_a_run_recovers_from_the_death_of(role, trial, under_way, ray_session):
-    assert trial.kill_role(role, under_way)
+    assert trial.kill_role(role, under_way, bidders_per_actor=2 if role == "bidder" else 3)
 
 
 def test_recoveries_are_bounded(ray_session, tmp_path, monkeypatch):
@@ -50,7 +50,7 @@ def test_a_stopped_driver_leaves_nothing_and_is_resumed(how, when, trial, faults
             words += process.as_dict(["cmdline"])["cmdline"] or []
         return [Path(word.partition("=")[2]) for word in words if word.startswith("--temp_dir=")]
 
-    driver, out = trial.start_driver("--bidders-per-actor", "2")
+    driver, out = trial.start_driver("--bidders-per-actor", "3")
     try:
         faults.wait_until(ray_folders, "Ray's node starts")
         [folder] = ray_folders()
@@ -85,8 +85,8 @@ def test_two_writers(trial):
     trial.check(out)
 
 
-def test_a_full_disk(trial, faults, tmp_path):
-    out, trace = tmp_path / "out", f"{faults.TRACE.start}:{faults.TRACE.stop}"
+def test_a_full_disk(trial, tmp_path):
+    out, trace = tmp_path / "out", f"{trial.trace.start}:{trial.trace.stop}"
     done = subprocess.run(
         command("run", trial.scenario, "--backend", "local", "--trace", trace, "--out", out),
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 20, 1 << 20)),

@@ -7,6 +7,7 @@ import pytest
 import dynvcg
 from helpers import run_local, sealed, two_bidders
 
+pytestmark = pytest.mark.usefixtures("quick_folders")
 STAY = {"bidders.high.joins": 1001, "bidders.high.leaves": 2999}
 
 

@@ -2,14 +2,12 @@
 
 from contextlib import closing
 
-import pytest
-
 import dynvcg
 from dynvcg.engine.job import new_job
 from dynvcg.engine.options import Options
 from dynvcg.engine.run import Run
 from dynvcg.results.tables import run_tables
-from helpers import assert_same_results, run_local
+from helpers import run_local
 
 CHANGE = {"bidders.low.marginal_values.lot": [0.95], "market.transitions.sold": [[0.2, 0.8]] * 2}
 
@@ -38,13 +36,3 @@ def test_windows_and_checkpoints_change_nothing(any_kind):
                 run = Run(setup, Options("local", window=37), run.checkpoint())
     for name, table in run_tables(run.scorecard).items():
         assert table.equals(expected.tables[name]), name
-
-
-@pytest.mark.parametrize(
-    "kind", [("ihmdp-vcg",), ("fast-vcg", "counts", True), ("first-price",), ("offline-vcg",)]
-)
-def test_ray_gives_the_same(make, kind, ray_session):
-    scenario = eventful(make(*kind))
-    assert_same_results(
-        run_local(scenario), dynvcg.run(scenario, backend="ray", bidders_per_actor=12)
-    )

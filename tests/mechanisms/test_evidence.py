@@ -5,6 +5,7 @@ import runpy
 import subprocess
 import sys
 from pathlib import Path
+from pkgutil import resolve_name
 
 import pytest
 
@@ -35,13 +36,20 @@ def numbers_in(table):
     return [float(number.replace("−", "-")) for number in re.findall(NUMBER, table)]
 
 
-@pytest.mark.parametrize(("section", "last_digit"), [("sandbagging", 0.0001), ("myopia", 0.1)])
-def test_a_section_at_full_size_gives_the_figures_of_the_page(section, last_digit, tmp_path):
+@pytest.mark.parametrize(
+    ("section", "last_digit"), [("theorems.sandbagging", 0.0001), ("comparison.myopia", 0.1)]
+)
+def test_a_row_at_full_size_gives_the_pages_figures(section, last_digit, tmp_path, monkeypatch):
     """Another type of CPU may change the last digit that is printed."""
-    (table,) = measured(tmp_path, "--only", section)
-    header = table.splitlines()[0]
-    (published,) = (each for each in tables_in(PAGE) if each.startswith(header))
-    assert numbers_in(table) == pytest.approx(numbers_in(published), abs=2.5 * last_digit)
+    monkeypatch.syspath_prepend(ROOT / "scripts" / "reproduce")
+    monkeypatch.setattr("comparison.BUNDLED", ["carbon"])
+    lab = resolve_name("lab.Lab")(tmp_path, quick=False)
+    lab.rounds = lambda rounds: 10**6 if rounds == 10**7 else rounds  # leaves the first row
+    resolve_name(section)(lab)
+    (table,) = tables_in((tmp_path / "tables.md").read_text("utf-8"))
+    header, _, row = table.splitlines()
+    (published,) = (each.splitlines()[2] for each in tables_in(PAGE) if each.startswith(header))
+    assert numbers_in(row) == pytest.approx(numbers_in(published), abs=2.5 * last_digit)
 
 
 def test_the_quick_mode_makes_every_table_and_figure_of_the_page(tmp_path):

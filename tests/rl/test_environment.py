@@ -170,6 +170,8 @@ def test_a_policy_bids_in_a_tournament_as_in_the_environment():
         assert rewards.sum() == pytest.approx(match.utility, abs=1e-12)
 
 
-def test_the_examples_policy_wins_its_tournament(capsys):
+def test_the_examples_policy_wins_its_tournament(capsys, monkeypatch):
+    for key, value in {"rounds": 200_000, "mechanism.episode_scale": 0.2}.items():
+        monkeypatch.setitem(EXAMPLE["SETTINGS"], key, value)
     EXAMPLE["main"]()
     assert re.search(r" 1 +Learned", capsys.readouterr().out)

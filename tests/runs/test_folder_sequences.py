@@ -1,11 +1,9 @@
 """Random sequences of work in one folder lose none of the user's files, and no results."""
 
 import itertools
-import os
 import tempfile
 from contextlib import suppress
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 from hypothesis import given, settings
@@ -13,7 +11,6 @@ from hypothesis import strategies as st
 
 import dynvcg
 from dynvcg.engine import recovery
-from dynvcg.results import publish
 from helpers import run_local, two_bidders
 
 NAMES = [
@@ -74,16 +71,8 @@ STEPS = st.one_of(
 
 
 @pytest.fixture(autouse=True)
-def quick(monkeypatch):
-    """Take every checkpoint, draw no figures, and don't wait for the disk."""
-
-    def page_of(result):
-        return SimpleNamespace(html=lambda: str(result.summary))
-
-    monkeypatch.setattr(os, "fsync", lambda _: None)
+def every_checkpoint(monkeypatch, quick_folders):
     monkeypatch.setattr(recovery, "_SAVING_SHARE", 1e9)
-    monkeypatch.setattr(publish, "page_of", page_of)
-    monkeypatch.setattr("dynvcg.results.result.page_of", page_of)
 
 
 def attempt(work, out, seed, changes_allowed):

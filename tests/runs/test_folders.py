@@ -52,6 +52,7 @@ def test_a_folder_opens_as_it_was_saved_and_its_scenario_repeats_it(tmp_path):
     assert run_local(tmp_path / "scenario.toml").summary == result.summary
 
 
+@pytest.mark.usefixtures("quick_folders")
 def test_results_are_overwritten_only_when_asked_and_other_files_never(tmp_path):
     run_local(two_bidders(), out=tmp_path, trace=range(9))
     (tmp_path / "notes.txt").write_text("mine")
@@ -84,6 +85,7 @@ def test_a_folder_of_other_files_is_refused(tmp_path):
         ("episodes.parquet", "", "episodes.parquet can't be read"),
     ],
 )
+@pytest.mark.usefixtures("quick_folders")
 def test_a_damaged_file_is_named(tmp_path, name, content, message):
     run_local(two_bidders(), out=tmp_path)
     (tmp_path / name).write_text(content, errors="surrogateescape")
@@ -91,6 +93,7 @@ def test_a_damaged_file_is_named(tmp_path, name, content, message):
         dynvcg.load_result(tmp_path)
 
 
+@pytest.mark.usefixtures("quick_folders")
 def test_a_run_that_fails_at_once_changes_nothing(tmp_path):
     run_local(two_bidders(), out=tmp_path)
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
@@ -99,6 +102,7 @@ def test_a_run_that_fails_at_once_changes_nothing(tmp_path):
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
+@pytest.mark.usefixtures("quick_folders")
 def test_a_scenarios_name_is_no_path(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with given_or_new(None, "../EU 23/24") as first, given_or_new(None, "../EU 23/24") as second:
@@ -149,6 +153,7 @@ def test_a_table_without_a_column_is_named(tmp_path):
         dynvcg.report(tmp_path)
 
 
+@pytest.mark.usefixtures("quick_folders")
 def test_a_file_in_the_way_is_named_before_playing(tmp_path):
     run_local(two_bidders(), out=tmp_path)
     (tmp_path / "standings.csv").write_text("mine")
@@ -167,6 +172,7 @@ def test_a_report_does_not_make_the_folders_other_files_ours(tmp_path):
 
 
 @pytest.mark.parametrize("overwrite", [False, True])
+@pytest.mark.usefixtures("quick_folders")
 def test_a_file_that_appears_during_the_run_and_the_results_are_both_kept(overwrite, tmp_path):
     out = tmp_path / "out"
 
@@ -185,6 +191,7 @@ def test_a_file_that_appears_during_the_run_and_the_results_are_both_kept(overwr
 
 
 @pytest.mark.parametrize("place", ["", "unfinished-results"])
+@pytest.mark.usefixtures("quick_folders")
 def test_resume_refuses_an_edited_scenario(place, tmp_path, monkeypatch):
     if place:
         run_local(two_bidders(), out=tmp_path)
@@ -196,6 +203,7 @@ def test_resume_refuses_an_edited_scenario(place, tmp_path, monkeypatch):
     assert dynvcg.resume(tmp_path).summary["seed"] == 7
 
 
+@pytest.mark.usefixtures("quick_folders")
 def test_only_folders_that_a_failed_run_made_are_removed(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "runs").mkdir()
@@ -209,6 +217,7 @@ def test_only_folders_that_a_failed_run_made_are_removed(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("kind", ["run", "tournament"])
+@pytest.mark.usefixtures("quick_folders")
 def test_overwriting_a_folder_from_the_first_release_deletes_nothing(kind, tmp_path):
     out = shutil.copytree(STORED / kind, tmp_path / "out")
     shutil.copytree(STORED / "sweep", out / ".replaced")
@@ -265,6 +274,7 @@ def test_a_tilde_is_the_home_folder_unless_a_dot_comes_first(tmp_path, monkeypat
     assert (tmp_path / "~/summary.json").is_file()
 
 
+@pytest.mark.usefixtures("quick_folders")
 def test_a_strategy_that_changes_the_current_folder_redirects_nothing(tmp_path, monkeypatch):
     class Moves(dynvcg.Strategy):
         def bid(self, outcome):
@@ -279,6 +289,7 @@ def test_a_strategy_that_changes_the_current_folder_redirects_nothing(tmp_path, 
 
 
 @pytest.mark.parametrize("finished_before", [False, True])
+@pytest.mark.usefixtures("quick_folders")
 def test_an_overwrite_that_fails_at_once_keeps_unfinished_work(tmp_path, finished_before):
     class Stops(dynvcg.Strategy):
         def __init__(self, at: int):

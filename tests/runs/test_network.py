@@ -6,6 +6,8 @@ from scipy import stats
 import dynvcg
 from helpers import run_local, two_bidders
 
+pytestmark = pytest.mark.usefixtures("quick_folders")
+
 
 def steel_trace(folder, network, rounds=50_000):
     scenario = two_bidders({"network": network}, rounds=rounds, mechanism={"episode_scale": 0.1})

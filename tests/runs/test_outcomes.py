@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 import dynvcg
 from helpers import run_local, two_bidders
 
+pytestmark = pytest.mark.usefixtures("quick_folders")
 LONG = {"rounds": 2 * 10**7, "mechanism": {"epsilon": 0.02}}
 ONE_STATE = {
     "market": {"states": ["only"], "items": {"lot": 1}, "transitions": [[1.0]]},

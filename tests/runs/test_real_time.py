@@ -12,6 +12,8 @@ from dynvcg.roles.real_time import WallClock
 from dynvcg.roles.records import Frame
 from helpers import run_local, two_bidders
 
+pytestmark = pytest.mark.usefixtures("quick_folders")
+
 
 class Sleeper(dynvcg.Strategy):
     def bid(self, outcome):

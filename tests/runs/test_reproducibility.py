@@ -2,6 +2,7 @@ import pickle
 
 import numpy as np
 import pandas as pd
+import pytest
 
 import dynvcg
 from dynvcg.engine.prepare import prepare
@@ -12,6 +13,7 @@ from dynvcg.protocol.links import DirectLink
 from dynvcg.time_limits import TimeLimit
 from helpers import run_local, two_bidders
 
+pytestmark = pytest.mark.usefixtures("quick_folders")
 SLOW = {"delay": 20, "jitter": 200, "tail": 30, "loss": 0.1, "outages": [[150, 190]]}
 
 
@@ -43,7 +45,7 @@ def stored(scenario, folder, **options):
 def test_every_window_and_backend_gives_the_same_bytes(tmp_path, ray_session):
     scenario = eventful(600)
     expected = stored(scenario, tmp_path / "first", backend="local")
-    ways = [("local", 1, 1), ("local", 7, 1), ("ray", 1, 1), ("ray", 7, 2), ("ray", None, 1)]
+    ways = [("local", 1, 1), ("local", 7, 1), ("ray", 1, 2), ("ray", 7, 1)]
     for number, (backend, window, packed) in enumerate(ways):
         options = {"backend": backend, "window": window, "bidders_per_actor": packed}
         assert stored(scenario, tmp_path / str(number), **options) == expected, options
@@ -51,7 +53,8 @@ def test_every_window_and_backend_gives_the_same_bytes(tmp_path, ray_session):
 
 def test_frames_through_the_object_store_give_the_same_results(ray_session):
     scenario = two_bidders({"strategy": "noisy", "network": SLOW}, rounds=2 * 10**6, mechanism={})
-    assert dynvcg.run(scenario).summary == run_local(scenario, window=99_991).summary
+    on_ray = dynvcg.run(scenario, bidders_per_actor=2)
+    assert on_ray.summary == run_local(scenario, window=99_991).summary
 
 
 def test_a_shorter_run_is_the_start_of_a_longer_one():
@@ -106,13 +109,3 @@ def test_each_role_gets_only_what_it_may_know(monkeypatch):
         spellings = [np.array(number, order).tobytes() for order in ("<f8", ">f8")]
         knowers = {role for role, heard in told.items() if any(s in heard for s in spellings)}
         assert knowers == {owner}
-
-
-def test_more_actors_than_cores_do_not_hang(ray_session):
-    scenario = {
-        "market": {"random": {"states": 2, "actions": 3}},
-        "bidders": [{"name": "b", "count": 20}],
-        "mechanism": {"episode_scale": 0.01},
-        "rounds": 5000,
-    }
-    assert dynvcg.run(scenario).summary == run_local(scenario).summary

@@ -13,6 +13,8 @@ from dynvcg.engine.run import Run
 from dynvcg.strategies.builtin import Truthful
 from helpers import assert_same_results, run_local, sealed
 
+pytestmark = pytest.mark.usefixtures("quick_folders")
+
 
 class Follower(dynvcg.Strategy):
     factor = 0.5

@@ -106,7 +106,7 @@ def test_a_write_to_the_shared_table_fails_on_both_backends(backend, request):
     if backend == "ray":
         request.getfixturevalue("ray_session")
     with pytest.raises(dynvcg.StrategyError, match="read-only"):
-        dynvcg.run(two_bidders({"strategy": Cheat}), backend=backend)
+        dynvcg.run(two_bidders({"strategy": Cheat}), backend=backend, bidders_per_actor=2)
 
 
 @pytest.mark.parametrize("backend", ["local", "ray"])
@@ -124,7 +124,7 @@ def test_a_change_of_folder_is_undone(backend, request, tmp_path, monkeypatch):
             assert Path.cwd() != elsewhere
             os.chdir(elsewhere)
 
-    dynvcg.run(two_bidders({"strategy": Mover}), out="out", backend=backend)
+    dynvcg.run(two_bidders({"strategy": Mover}), out="out", backend=backend, bidders_per_actor=2)
     assert Path.cwd() == tmp_path
     assert (tmp_path / "out/summary.json").exists()
     assert not list(elsewhere.iterdir())

@@ -20,6 +20,7 @@ from dynvcg.roles.saving import load_role, save_role
 from dynvcg.strategies.builtin import Shade
 from helpers import run_local, two_bidders
 
+pytestmark = pytest.mark.usefixtures("quick_folders")
 pytestmark = pytest.mark.usefixtures("no_long_pauses")
 
 FIELDS = ("round", "state", "allocation", "value", "price")
@@ -212,7 +213,9 @@ def test_files_load_afresh_for_each_bidder_and_run(project, name):
 
 
 def test_files_load_alike_on_ray(project, ray_session):
-    assert dynvcg.run(project("mine.py:Mine")).estimates.equals(halved().estimates)
+    assert dynvcg.run(project("mine.py:Mine"), bidders_per_actor=2).estimates.equals(
+        halved().estimates
+    )
 
 
 def test_an_edit_counts_in_the_next_run(project, tmp_path):

@@ -34,7 +34,9 @@ def test_shading_pays_under_pay_as_bid():
 
 
 def test_offline_vcg_keeps_its_promises_against_real_misreports():
-    result = audit(two_bidders(rounds=200_000, mechanism="offline-vcg"), replicates=4)
+    result = audit(
+        two_bidders(rounds=10**7, sampling="counts", mechanism="offline-vcg"), replicates=4
+    )
     assert set(verdicts(result).values()) == {"holds"}
     real = result.deviations.query("changes_allocation == 1")
     assert len(real.groupby(["bidder", "rivals"])) == 6

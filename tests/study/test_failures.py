@@ -10,6 +10,7 @@ from dynvcg.mechanisms.prices import PointPrice
 from dynvcg.study.common.pools import LocalPool
 from helpers import two_bidders
 
+pytestmark = pytest.mark.usefixtures("quick_folders")
 pytestmark = pytest.mark.usefixtures("no_long_pauses")
 
 

@@ -229,7 +229,7 @@ def test_a_spec_plays_in_every_seat(audited):
 
 def test_a_lie_plays_alike_on_ray(ray_session):
     scenario = two_bidders({"strategy": lie({"bid": 0, "stop": 0.1}, {"delay": 9, "start": 0.5})})
-    assert dynvcg.run(scenario).summary == run_local(scenario).summary
+    assert dynvcg.run(scenario, bidders_per_actor=2).summary == run_local(scenario).summary
 
 
 def test_the_picture_shows_the_stored_bids(audited):

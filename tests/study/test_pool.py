@@ -14,7 +14,7 @@ from dynvcg.study.common import runner
 from dynvcg_actors.pool import RayPool, open_pool
 from helpers import two_bidders
 
-pytestmark = pytest.mark.usefixtures("ray_session")
+pytestmark = pytest.mark.usefixtures("ray_session", "quick_folders")
 
 
 class Mortal(dynvcg.Strategy):

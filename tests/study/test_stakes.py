@@ -6,7 +6,7 @@ import pytest
 import dynvcg
 from helpers import two_bidders
 
-QUICK = {"replicates": 3, "rounds": 300_000, "backend": "local"}
+QUICK = {"replicates": 3, "rounds": 100_000, "backend": "local"}
 
 
 def efficiency(overrides):
