@@ -1,9 +1,9 @@
 """Kill each role, and the driver, with SIGKILL at random moments, and compare the results.
 
-Every kill gets a run of its own, with lost bids, a coalition and events. There are
-four kinds of run: single rounds, counts, an unlisted market and sealed bids. A run that loses a role
-must recover by itself, and one that loses its driver is resumed. Each must leave the files of an
-uninterrupted run, and no process. Last comes the time that checkpoints take.
+Every kill gets a run of its own, with lost bids, a coalition and events. There are four kinds of
+run: single rounds, counts, an unlisted market and sealed bids. A run that loses a role must recover
+by itself, and one that loses its driver is resumed. Each must leave the files of an uninterrupted
+run, and no process. Last comes the time that checkpoints take.
 """
 
 import argparse

@@ -16,7 +16,7 @@ from dynvcg.engine.prepare import prepare
 from dynvcg.engine.run import Run
 from helpers import assert_same_results, run_local
 
-SEEDS = range(*map(int, os.environ.get("COMBINATIONS", "0:24").split(":")))
+SEEDS = range(*map(int, os.environ.get("COMBINATIONS", "24:48").split(":")))
 MARKETS = ["tables", "random", "items", "unlisted"]
 ANY_MARKET = ["offline-vcg", "fast-vcg", "myopic-vcg"]
 LISTED = ["ihmdp-vcg", "pay-as-bid", "optimistic-vcg", "myopic-optimistic-vcg"]
