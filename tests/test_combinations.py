@@ -16,7 +16,7 @@ from dynvcg.engine.prepare import prepare
 from dynvcg.engine.run import Run
 from helpers import assert_same_results, run_local
 
-SEEDS = range(*map(int, os.environ.get("COMBINATIONS", "24:48").split(":")))
+SEEDS = range(*map(int, os.environ.get("COMBINATIONS", "8:32").split(":")))
 MARKETS = ["tables", "random", "items", "unlisted"]
 ANY_MARKET = ["offline-vcg", "fast-vcg", "myopic-vcg"]
 LISTED = ["ihmdp-vcg", "pay-as-bid", "optimistic-vcg", "myopic-optimistic-vcg"]
@@ -249,16 +249,23 @@ def test_most_scenarios_are_played_and_some_of_every_kind():
 
 
 @pytest.mark.parametrize(
-    ("kind", "play"), [("tables", "rounds"), ("unlisted", "counts"), ("items", "sealed")]
+    ("kind", "play", "mechanism"),
+    [
+        ("tables", "rounds", "ihmdp-vcg"),
+        ("random", "rounds", "offline-vcg"),
+        ("unlisted", "counts", "fast-vcg"),
+        ("items", "sealed", "first-price"),
+    ],
 )
-def test_ray_gives_the_same(kind, play, ray_session):
+def test_ray_gives_the_same(kind, play, mechanism, ray_session):
     """For the first short scenario of that kind that has a coalition and every kind of event."""
     draws = (d for d in map(Draw, count()) if (d.kind, d.play, d.rounds) == (kind, play, 300))
     keys = {"joins", "leaves", "budget", "coalition"}
     scenario = next(
         each
         for each in map(Draw.scenario, draws)
-        if keys <= set().union(*each["bidders"]) and each["changes"] and not refusal(each)
+        if each["mechanism"]["name"] == mechanism and keys <= set().union(*each["bidders"])
+        if each["changes"] and not refusal(each)
     )
     on_ray = dynvcg.run(scenario, backend="ray", bidders_per_actor=12)
     assert_same_results(run_local(scenario), on_ray)
