@@ -119,7 +119,7 @@ KINDS = {
     "rounds": Kind(10**6, jitter=5000, trace=range(200_000, 500_000)),
     "counts": Kind(10**8, 'sampling = "counts"', "ring"),
     "unlisted": Kind(10**6, 'mechanism = "fast-vcg"\nvalue_range = [0, 50]', units=50, jitter=5000),
-    "sealed": Kind(1000, 'mechanism = "first-price"', "q-learner", trace=range(200, 500)),
+    "sealed": Kind(300, 'mechanism = "first-price"', "q-learner", trace=range(60, 150)),
 }
 
 

@@ -37,7 +37,7 @@ class Draw(Random):
         super().__init__(seed)
         self.kind = MARKETS[seed % len(MARKETS)]
         self.play = ["rounds", "counts", "sealed"][seed % 3]
-        self.rounds = self.choice([300, 1000, 2000])
+        self.rounds = self.choice([300, 1000, 10**9 if self.play == "counts" else 2000])
         self.states = self.randint(1, 3)
         self.names = [f"b{seat}" for seat in range(self.randint(1 + (self.kind != "items"), 4))]
         self.wants = self.choice([1, 1, 2])  # units, in a market of items
@@ -103,7 +103,7 @@ class Draw(Random):
         keys |= {"name": name, "network": self.some(0.15, **links), **self.worth(name)}
         if events:
             joins, leaves = sorted([self.round(), self.round()])
-            budget = self.choice([0.01, 2, 30]) * self.scale
+            budget = self.choice([0.01, 2, self.rounds / 40]) * self.scale
             keys |= self.some(0.35, joins=joins, leaves=leaves + 1, budget=budget)
         if name == "b1" and self.kind == "items":
             keys |= self.some(0.15, externalities={"b0": -0.1 * self.scale})
@@ -128,6 +128,9 @@ class Draw(Random):
             return {"name": self.choice(SEALED), **keys}
         name = self.choice(ANY_MARKET + LISTED * self.allow(self.kind != "unlisted"))
         keys = {"name": name, "episode_scale": 0.003 if name in (*LISTED[:2], "offline-vcg") else 3}
+        if self.rounds > 10**6:  # few episodes, most of them too long to be walked
+            schedule = {"schedule": {"name": "geometric", "growth": 3}}
+            keys |= {"episode_scale": 10**6} if name == "offline-vcg" else schedule
         if self.allow(name != "offline-vcg"):
             keys |= self.some(0.3, memory=self.rounds // 2)
         return keys

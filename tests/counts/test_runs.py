@@ -10,7 +10,6 @@ from dynvcg.engine import checkpoints, forecast, job
 from dynvcg.engine.options import Options
 from helpers import run_local, two_bidders
 
-pytestmark = pytest.mark.usefixtures("quick_folders")
 LOSSY = {"loss": 0.2, "outages": [[5000, 10**8], [10**11, 2 * 10**11]]}
 SCHEDULE = {"name": "geometric", "growth": 99}
 FEW_EPISODES = {"name": "optimistic-vcg", "schedule": SCHEDULE}

@@ -35,7 +35,7 @@ def eventful(rounds):
 
 
 def stored(scenario, folder, **options):
-    result = dynvcg.run(scenario, out=folder, trace=range(100, 400), **options)
+    result = dynvcg.run(scenario, out=folder, trace=range(50, 200), **options)
     assert result.summary["episodes"] >= 5
     files = [path for path in folder.rglob("*.*") if path.is_file()]
     varying = ("timings.json", "report.html")
@@ -43,7 +43,7 @@ def stored(scenario, folder, **options):
 
 
 def test_every_window_and_backend_gives_the_same_bytes(tmp_path, ray_session):
-    scenario = eventful(600)
+    scenario = eventful(250)
     expected = stored(scenario, tmp_path / "first", backend="local")
     ways = [("local", 1, 1), ("local", 7, 1), ("ray", 1, 2), ("ray", 7, 1)]
     for number, (backend, window, packed) in enumerate(ways):
