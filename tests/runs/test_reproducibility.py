@@ -37,6 +37,7 @@ def eventful(rounds):
 def stored(scenario, folder, **options):
     result = dynvcg.run(scenario, out=folder, trace=range(50, 200), **options)
     assert result.summary["episodes"] >= 5
+    assert min(result.summary["bids"]["steel"][fate] for fate in ("late", "lost")) > 10
     files = [path for path in folder.rglob("*.*") if path.is_file()]
     varying = ("timings.json", "report.html")
     return {p.relative_to(folder): p.read_bytes() for p in files if p.name not in varying}
@@ -44,6 +45,7 @@ def stored(scenario, folder, **options):
 
 def test_every_window_and_backend_gives_the_same_bytes(tmp_path, ray_session):
     scenario = eventful(250)
+    scenario["seller"]["deadline"] = 120
     expected = stored(scenario, tmp_path / "first", backend="local")
     ways = [("local", 1, 1), ("local", 7, 1), ("ray", 1, 2), ("ray", 7, 1)]
     for number, (backend, window, packed) in enumerate(ways):
