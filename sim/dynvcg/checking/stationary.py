@@ -152,7 +152,7 @@ def _other_means(probe: Probe) -> str | None:
 
 
 def _many_bids(probe: Probe, bidder: Bidder) -> tuple[Ints, Floats]:
-    """A few pairs, and a row of bids for each."""
+    """A few pairs of state and allocation, and a row of her bids for each."""
     pairs = np.unique(probe.pairs(_PAIRS))
     return pairs, probe.ask(bidder, pairs.repeat(_FOR_A_MEAN))[0].reshape(len(pairs), -1)
 

@@ -27,7 +27,7 @@ _OUTSIDE_A_RUN = ("cli", "fitting", "reports", "scenario", "sheets")
 
 @cache
 def versions() -> dict[str, str]:
-    """All that a checkpoint's layout, or the bytes of a run, may depend on."""
+    """The versions of the code that a checkpoint's layout, or a run's bytes, may depend on."""
     files = _PACKAGE.rglob("*.py")
     code = source_digest(p for p in files if p.relative_to(_PACKAGE).parts[0] not in _OUTSIDE_A_RUN)
     return {

@@ -24,7 +24,7 @@ def is_faster_by_counts(setup: Setup) -> bool:
 def suggest_counts(
     setups: Sequence[Setup], strategies: Sequence[Plugin[Strategy]], runs: float = 1
 ) -> bool:
-    """Say so if this many runs would be slow, and could be sampled by counts. True if it did.
+    """Advise counts if this many runs would be slow and could use them. True if it did.
 
     The runs are spread evenly over `setups`. `strategies` are all that will play, in any seat.
     """
@@ -43,7 +43,7 @@ def suggest_counts(
 
 
 def is_slow_on_ray(setup: Setup) -> bool:
-    """Whether waiting for actors would take over a minute. If so, it says that they aren't used."""
+    """Whether waiting for actors would take over a minute. If so, it also tells the user."""
     observed = any(player.observes for player in setup.players)
     exchanges = setup.order.waits(setup.rounds, setup.episodes, observed)
     seconds = exchanges * (_EXCHANGE + _ACTOR_CALL * min(len(setup.players), _MOST_ACTORS))

@@ -31,7 +31,7 @@ class Player:
 
 @dataclass(frozen=True, eq=False)
 class Setup:
-    """All that a run's results depend on. `prepare` makes one from a scenario."""
+    """Everything that a run's results depend on. `prepare` makes one from a scenario."""
 
     model: Model  # in the first round
     stretches: Stretches

@@ -33,7 +33,7 @@ class Roles:
 def wire(
     setup: Setup, options: Options, limit: TimeLimit, saved: list[bytes] | None = None
 ) -> Roles:
-    """New roles, or those that a backend has `saved`. `limit` is for each user's strategy."""
+    """Make new roles, or restore those that a backend has `saved`. `limit` is per strategy."""
     # In real time a slow bidder is not stopped. She only misses rounds.
     limit = replace(limit, per_call=math.inf if options.realtime else setup.timeout)
     changes = [(a.model, b) for a, b in pairwise(setup.stretches) if a.model is not b.model]

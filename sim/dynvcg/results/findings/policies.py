@@ -20,7 +20,7 @@ def found_the_best(policy: pd.DataFrame) -> bool:
 
 
 def policy_findings(policy: pd.DataFrame, subject: str) -> Iterator[str]:
-    """`subject` names the policy at the start of a sentence."""
+    """Sentences that compare the two policies. `subject` names the seller's last policy."""
     return (_of_units if _lists_units(policy) else _of_allocations)(policy, subject)
 
 

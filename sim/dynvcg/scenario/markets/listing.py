@@ -14,9 +14,10 @@ from dynvcg.scenario.tables.reading import Axis, read_by_state
 def listed_model(
     model: ItemModel, lists: list[list[Bundle]], roster: Roster, reserved: list[int]
 ) -> Model:
-    """`lists` has each bidder's bundles, and `reserved` the items in `seller.reserve`.
+    """The market with every allocation listed.
 
-    The reserves are added in the order in which they were written, which fixes the rounding.
+    `lists` has each bidder's bundles, and `reserved` the items in `seller.reserve`. The reserves
+    are added in the order in which they were written, which fixes the rounding.
     """
     auction, items = model.auction, model.auction.items
     receives = allocations(tuple(items.supply), lists)

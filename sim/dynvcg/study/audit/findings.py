@@ -79,7 +79,7 @@ def efficiency(table: pd.DataFrame, regrets: Measured, gaps: Gaps) -> Promise:
 
 
 def rationality(table: pd.DataFrame, losses: Measured, gaps: Gaps) -> Promise:
-    """The table has a row for each of `losses`."""
+    """The verdict on individual rationality. The table has a row for each of `losses`."""
     facts = [
         (
             f"{'the worst-off' if row['utility'] == table['utility'].min() else 'one'} truthful "
@@ -97,7 +97,7 @@ def rationality(table: pd.DataFrame, losses: Measured, gaps: Gaps) -> Promise:
 
 
 def truthfulness(table: pd.DataFrame, gains: Measured, gaps: Gaps, searched: str) -> Promise:
-    """The table has a row for each of `gains`. `searched` says what was tried."""
+    """The verdict on truthfulness, from a row for each of `gains`. `searched` is its scope."""
     facts = [
         (
             f"on fresh seeds, {'the best' if row['gain'] == table['gain'].max() else 'one'} "
@@ -112,7 +112,7 @@ def truthfulness(table: pd.DataFrame, gains: Measured, gaps: Gaps, searched: str
 
 
 def searched(count: int, families: Sequence[str], ways: Sequence[str], notes: Sequence[str]) -> str:
-    """`ways` are those in which the lies varied, and `notes` say how their space was reduced."""
+    """What the audit tried: the `ways` in which lies varied, and `notes` on what it left out."""
     text = f"The audit tried {counted(count, 'deviation')}: {listed(families, 8)}"
     if not ways:
         return f"{text}. It did not search for other lies; --effort 1 does."
@@ -145,7 +145,7 @@ def _promise(
     scope: str = "",
     sign: int = 1,
 ) -> Promise:
-    """`facts` has each row's fact and story. With a `sign` of -1, the figures are shown negated."""
+    """A verdict, from each row's fact and story. A `sign` of -1 shows the figures negated."""
     verdict, row, intervals = found.verdict(), found.deciding(), found.intervals()
     mean, low, high = (float(column[row]) for column in intervals)
     if verdict == "broken":
@@ -166,13 +166,14 @@ def _promise(
         doubt = ""
     figures = (sign * mean, *(sign * end for end in (low, high)[::sign]))
     return Promise(
-        name,
-        "unclear" if doubt else verdict,
-        sign * found.limit,
-        figures,
-        len(found.rows[row]),
-        sign * float(intervals.high.max()),
-        *facts[row],
-        doubt,
-        scope,
+        name=name,
+        verdict="unclear" if doubt else verdict,
+        limit=sign * found.limit,
+        figures=figures,
+        replicates=len(found.rows[row]),
+        bound=sign * float(intervals.high.max()),
+        fact=facts[row][0],
+        story=facts[row][1],
+        doubt=doubt,
+        scope=scope,
     )

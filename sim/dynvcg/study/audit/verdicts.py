@@ -68,9 +68,10 @@ def measure_until_clear(
     sizes: Sequence[int],
     budget: int,
 ) -> Measured:
-    """`play` gives some rows' figures on a number of replicates. `sizes` has one for each look.
+    """Measure rows on more and more replicates, until the verdict is clear.
 
-    After the first look, at most `budget` figures are added, to the rows with the highest means.
+    `play` gives some rows' figures on a number of replicates, and `sizes` has that number for each
+    look. After the first, at most `budget` figures are added, to the rows with the highest means.
     """
     found = Measured(play(range(rows), sizes[0]), limit, len(sizes))
     for size in sizes[1:]:

@@ -138,7 +138,7 @@ def payments(scores: Floats) -> Floats:
 
 
 def play_batch(plan: Plan, batch: Batch, backend: str, expendable: bool) -> list[Played | None]:
-    """Play the first few matches, one at least. The result is None where an actor died.
+    """Play the batch's first few matches, and at least one. A result is None if an actor died.
 
     `expendable` allows ending this process to stop a strategy that hangs.
     """

@@ -18,7 +18,7 @@ Row = Mapping[Any, Any]  # of the table `mechanisms`
 def findings(
     samples: Sequence[MechanismScores], tables: Mapping[str, pd.DataFrame], limit: float
 ) -> Iterator[str]:
-    """A change below `limit` counts as none."""
+    """The sentences of a comparison. A change below `limit` counts as none."""
     *rows, offline = tables["mechanisms"].to_dict("records")
     first = rows[0]
     yield (

@@ -63,7 +63,7 @@ class MechanismScores:
 
     @property
     def bidders(self) -> str:
-        """Their strategies, in words."""
+        """The bidders' strategies, in words."""
         counts = Counter(self.strategies)
         if len(counts) == 1:
             return self.strategies[0]
@@ -71,7 +71,7 @@ class MechanismScores:
 
 
 def tables(samples: Sequence[MechanismScores], limit: float) -> dict[str, pd.DataFrame]:
-    """A mechanism has settled if its figures change by less than `limit`."""
+    """The tables by name. A mechanism has settled if its figures change by less than `limit`."""
     first = samples[0]
     names, best = first.setups[0].model.auction.bidders, [s.benchmark for s in first.setups]
     offline = np.array([[one.welfare, one.revenue] for one in best])

@@ -14,7 +14,7 @@ from dynvcg.wording import counted, number
 
 
 def findings(grid: Mapping[str, list[Any]], regret: Floats, too_short: Bools) -> Iterator[str]:
-    """`regret` is the welfare regret by [replicate, cell], and `too_short` is by cell."""
+    """Sentences on the welfare `regret` [replicates, cells], and on cells that are too short."""
     regret = regret.reshape(-1, *map(len, grid.values()))
     subject = "Welfare regret per round" + ", averaged over the other keys," * (len(grid) > 1)
     for axis, (key, levels) in enumerate(grid.items(), 1):
@@ -29,7 +29,7 @@ def findings(grid: Mapping[str, list[Any]], regret: Floats, too_short: Bools) ->
 
 
 def _lowest_and_highest(key: str, levels: list[Any], regret: Floats) -> str:
-    """`regret` is by [replicate, level]."""
+    """The values of a key with the least and the most `regret` [replicates, levels]."""
     means = mean(regret)
     best, worst = int(np.nanargmin(means)), int(np.nanargmax(means))
     if best == worst:
