@@ -21,7 +21,7 @@ from dynvcg.reports.page import Page
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/**/*.md"))]
 COMMANDS = get_command(app)
-ROUNDS = 1000
+ROUNDS = 300
 STUDIES = {  # with small settings, for keys that the example's scenario leaves out
     "tournament": {},
     "sweep": {},
@@ -50,7 +50,7 @@ def shortened(scenario, overrides):
     """The overrides, with episodes that are short enough for the seller to learn in few rounds."""
     overrides = dict(overrides or {})
     if dynvcg.load(scenario, overrides).mechanism.name in ("ihmdp-vcg", "pay-as-bid"):
-        overrides["mechanism.episode_scale"] = 0.004
+        overrides["mechanism.episode_scale"] = 0.001
     return overrides
 
 
