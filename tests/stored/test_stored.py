@@ -10,12 +10,14 @@ import dynvcg
 
 FORMATS = sorted(Path(__file__).parent.glob("format-*"))
 KINDS = ["run", "tournament", "audit", "sweep"]
+FOLDERS = sorted(path.parent for stored in FORMATS for path in stored.glob("*/summary.json"))
+every_folder = pytest.mark.parametrize(
+    "folder", FOLDERS, ids=lambda path: f"{path.parent.name}-{path.name}"
+)
 
 
-@pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("stored", FORMATS, ids=lambda path: path.name)
-def test_results_open_whole_and_draw(stored, kind, tmp_path):
-    folder = stored / kind
+@every_folder
+def test_results_open_whole_and_draw(folder, tmp_path):
     result = dynvcg.load_result(folder)
     assert result.summary == json.loads((folder / "summary.json").read_text())
     assert result.tables.keys() == {path.stem for path in folder.glob("*.parquet")}
@@ -47,17 +49,16 @@ def figures(content, path=""):
     }
 
 
-@pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("stored", FORMATS, ids=lambda path: path.name)
-def test_playing_again_gives_the_stored_figures(stored, kind):
+@every_folder
+def test_playing_again_gives_the_stored_figures(folder):
     """The last digits may differ between types of CPU."""
-    then = dynvcg.load_result(stored / kind)
-    now = getattr(dynvcg, kind)(stored / kind / "scenario.toml", backend="local")
+    then = dynvcg.load_result(folder)
+    now = getattr(dynvcg, then.kind)(folder / "scenario.toml", backend="local")
     expected, found = figures(then.summary), figures(now.summary)
     assert {path: found[path] for path in expected} == pytest.approx(expected, abs=1e-6)
     for name, table in then.tables.items():
         both = now.tables[name][table.columns], table
-        if (kind, name) == ("audit", "matches"):
+        if (then.kind, name) == ("audit", "matches"):
             both = map(in_any_order, both)
         pd.testing.assert_frame_equal(*both, rtol=0, atol=1e-6)
 

@@ -89,7 +89,7 @@ def test_a_bidders_frames_hold_only_her_own_bundle(monkeypatch):
     winners = []
     for values in ([0.1, 0.1], [0.6, 0.5]):
         runs.append([])
-        keen = {"bidders.mid.marginal_values.lot": values}
+        keen = {"bidders.mid.marginal_values.lot": values, "bidders.*.coalition": "all"}
         winners.append(set(run_local(crowd(**OFFLINE), overrides=keen).policy["bidder"]))
     assert winners[0] != winners[1]
     pairs = [np.concatenate([frame.pairs for frame in frames]) for frames in runs]
