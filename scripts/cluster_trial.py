@@ -90,7 +90,7 @@ replicates = 2
 }
 RUN = (
     f"dynvcg run study/market.toml --rounds {RUN_ROUNDS} --set bidders.a.budget=1e6"
-    f" --set bidders.b.joins={RUN_ROUNDS // 4} --set bidders.c.leaves={RUN_ROUNDS // 2}"
+    f" --set bidders.b.joins=100 --set bidders.c.leaves={RUN_ROUNDS // 2}"
 )
 OTHER_KINDS = {
     "counts": "carbon-entrant --set sampling=counts",
