@@ -24,6 +24,7 @@ from dynvcg.plugins.catalogue import built_ins
 
 USUAL = {"states": 6, "actions": 7, "bidders": 4, "rounds": 3 * 10**7}
 TINY = {"states": 2, "actions": 2, "bidders": 2, "rounds": 10**4}
+SEALED_TINY = {"states": 2, "bidders": 2, "rounds": 10**4}
 LOCAL = ["--backend", "local"]
 IMPORTS = "import numpy, pydantic, numba, pandas, pyarrow.parquet, matplotlib.figure"
 _numbers = itertools.count()
@@ -32,6 +33,7 @@ _numbers = itertools.count()
 def scenario(**keys):
     """A file with a market that nothing was tuned on."""
     path = f"market-{next(_numbers)}.toml"
+    keys.setdefault("actions", keys["bidders"] + 1)  # as sealed bids need
     Path(path).write_text(tomli_w.dumps(market(seed=2027, **keys)))
     return path
 
@@ -77,8 +79,13 @@ def solve():
 
 def runs():
     call = "dynvcg.run({}, backend='local')"
-    for name in built_ins(dynvcg.Mechanism):
+    for name in ("ihmdp-vcg", "fast-vcg"):
         sizes(f"run {name}, local", ["run", *LOCAL], call, USUAL, mechanism=name)
+    long = {**USUAL, "rounds": 10**10}
+    sizes("run by counts", ["run", *LOCAL], call, long, sampling="counts", mechanism="fast-vcg")
+    learners = {"mechanism": "first-price", "each": {"strategy": "q-learner"}}
+    sales = {"states": 6, "bidders": 4, "rounds": 10**6}
+    sizes("run with Q-learners", ["run", *LOCAL], call, sales, SEALED_TINY, **learners)
     sizes("run, Ray", ["run"], "dynvcg.run({})", USUAL)
 
 
@@ -96,6 +103,7 @@ def features():
     for noise in ("none", "uniform"):
         row(f"  noise {noise}", run(*LOCAL, noise=noise), plain)
     lossy = {"network": {"delay": 50, "jitter": 500, "loss": 0.1}}
+    row("  budgets", run(*LOCAL, each={"budget": 10**6}), plain)
     row("  delay and loss", run(*LOCAL, each=lossy), plain)
     row("  checkpoints as often as allowed", run(*LOCAL, "--checkpoint-every", 0), plain)
     row("  a trace of 10^5 rounds", run(*LOCAL, "--trace", "0:1e5"), plain)
@@ -130,6 +138,11 @@ def studies():
         more = [*DYNVCG, study, scenario(**usual, **keys), "--replicates", 10 * replicates]
         row("  10x replicates", [*more, *LOCAL], cost)
         row("  10x replicates, on Ray", more, cost)
+    sales, call = (
+        {"states": 4, "bidders": 3, "rounds": 10**4},
+        "dynvcg.compare({}, backend='local')",
+    )
+    sizes("compare, local", ["compare", *LOCAL], call, sales, SEALED_TINY, mechanism="fast-vcg")
 
 
 def reports():
