@@ -63,6 +63,8 @@ def _problems_in_play(setup: Setup, strategy: Strategy) -> Problems:
     problems = bids.common_rules("self.rng")
     if problems[REPLAYS]:  # then every comparison fails
         return problems
+    if setup.sealed and observes(strategy):  # she is asked about one round at a time
+        return problems
     in_windows = (bids.differs(_NO_LOOKING_AHEAD, window=window) for window in (1, 7))
     problems["bids alike in every window"] = next(filter(None, in_windows), None)
     ways = ("bid", "bid_many")
