@@ -260,6 +260,7 @@ def kill_roles(trial: Trial, kills: int) -> None:
             if trial.kill_role(role, lambda _, delay=delay: time.sleep(delay)):
                 print(f"{trial.kind}: {role} killed after {delay:.2f} s: identical", flush=True)
                 break
+            length = max(delay, length / 2)  # the run had ended, so it is faster than the first
 
 
 def checkpoint_share(home: Path, rounds: float) -> None:
