@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -71,11 +72,14 @@ def test_a_batch_whose_results_are_lost_is_played_again(monkeypatch, caplog):
     owner = Owner.remote()
     lost = ray.get(owner.put.remote())
     ray.kill(owner)
-    with pytest.raises(ray.exceptions.RayActorError):
-        ray.get(owner.put.remote())
+    with pytest.raises(ray.exceptions.ObjectLostError):
+        for _ in range(600):  # Ray drops the object a moment after its owner has died
+            ray.get(lost)
+            time.sleep(0.05)
+    submit = RayPool.submit
 
     def lose_one_batch(pool, batch):
-        monkeypatch.undo()
+        monkeypatch.setattr(RayPool, "submit", submit)
         pool._batches[lost] = batch
 
     monkeypatch.setattr(RayPool, "submit", lose_one_batch)
