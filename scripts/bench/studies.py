@@ -70,7 +70,7 @@ def crowd():
         scenario = market(4, 4, bidders, rounds=10**5, mechanism="fast-vcg")
         loop, began = looped(scenario, 20), time.perf_counter()
         result = dynvcg.tournament(scenario, ["shade"], replicates=4, profiles=8, backend="local")
-        seconds, matches = time.perf_counter() - began, len(result.tables["matches"])
+        seconds, matches = time.perf_counter() - began, result.matches["match"].nunique()
         what = f"{bidders} bidders, {matches} matches: tournament / loop"
         show(what, seconds, matches / loop, "s", at_most=1.2)
 

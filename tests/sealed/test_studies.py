@@ -41,7 +41,7 @@ def test_findings_say_why_nothing_was_sold():
 def test_findings_say_when_the_best_allocation_is_only_the_most_common():
     keys = {"value_known": "before", "noise": "uniform", "rounds": 20_000}
     findings = " ".join(run_local(sealed("second-price", 0.5, 0.45, 0.45, **keys)).findings)
-    share = findings.split("it makes one in only ")[1].split("%")[0]
+    share = findings.split("chooses a best one in only ")[1].split("%")[0]
     assert float(share) == pytest.approx(100 * (0.1 + 0.9 / 3), abs=3)
     assert "offline VCG's allocation in every state" not in findings
 
