@@ -211,8 +211,13 @@ def _add(
     for pair in range(len(visits)):
         counts_now[pair] += visits[pair]  # as if all were on time; the others are moved below
     known, kept, counted = np.empty(_CHUNK, np.int64), np.empty(_CHUNK), np.empty(_CHUNK, np.int64)
+    cells = np.empty(_CHUNK, np.uint64)  # where each bid goes, in the flattened tables
+    rows, bidders, size = counts.shape
+    all_counts, all_sums = counts.reshape(-1), sums.reshape(-1)
     met = late = clipped = 0
     first, second = updates[0], updates[1]
+    first_cell = (first_row * bidders + bidder) * size
+    second_cell = ((first_row + 1) % rows * bidders + bidder) * size
     for at in range(0, rounds, _CHUNK):
         bids, where = amounts[at : at + _CHUNK], pairs[at : at + _CHUNK]
         if not drawn and delay <= max_delay and start + at + len(bids) + delay <= episode_end:
@@ -229,6 +234,7 @@ def _add(
                 met += inside
                 continue
         # Which bids arrive is random, so this loop has no branches, and runs on vectors.
+        beyond_second = 0
         extra = delays[at : at + _CHUNK] if drawn else np.zeros(len(bids), np.uint32)
         for j in range(len(bids)):
             bid, t = bids[j], start + at + j
@@ -237,21 +243,26 @@ def _add(
             within = bid if bid > low else low
             within = within if within < high else high
             known[j] = arrival if meets else due
+            cells[j] = (first_cell if known[j] < first else second_cell) + where[j]
+            beyond_second += known[j] >= second
             kept[j] = within if meets else 0.0
             counted[j] = meets | missing_is_zero
             met += meets
             late += meets & (arrival >= episode_end)
             clipped += meets & (within != bid)
+        if beyond_second and rows > 2:
+            for j in range(len(bids)):
+                row = first_row + _row_of(known[j], updates)
+                cells[j] = ((row if row < rows else row - rows) * bidders + bidder) * size + where[
+                    j
+                ]
         for j in range(len(bids)):
-            row = np.uint64(known[j] >= first)
-            if known[j] >= second:
-                row = np.uint64(_row_of(known[j], updates))
-            row += np.uint64(first_row)
-            row -= np.uint64(len(counts) * (row >= len(counts)))
             counts_now[where[j]] -= 1
-            counts[row, bidder, where[j]] += counted[j]
-            sums[row, bidder, where[j]] += kept[j]
-            if squares is not None:
-                squares[row, bidder, where[j]] += kept[j] * kept[j]
+            all_counts[cells[j]] += counted[j]
+            all_sums[cells[j]] += kept[j]
+        if squares is not None:
+            all_squares = squares.reshape(-1)
+            for j in range(len(bids)):
+                all_squares[cells[j]] += kept[j] * kept[j]
     for kind, count in enumerate((met - late, late, rounds - met, clipped)):
         delivery_counts[bidder, kind] += count
