@@ -47,7 +47,7 @@ def headline():
     mesa = peer_rate(peers.mesa_seconds, 300_000)
     with tempfile.TemporaryDirectory() as folder:
         timings = dynvcg.run(market(), rounds=10**9, out=Path(folder, "run")).timings
-    show("Ray actors, 10^9 rounds / Mesa", 1e3 / timings["playing"], mesa, "M/s", 75)
+    show("Ray actors, 10^9 rounds / Mesa", 1e3 / timings["playing"], mesa, "M/s", 100)
     print(f"  after {timings['start_up']:.1f} s of start-up; planning {timings['planning']:.2f} s")
     show("  checkpoints / the run", timings["saving"], timings["playing"], "s", at_most=0.03)
     local = rate(10**8, tries=3)
