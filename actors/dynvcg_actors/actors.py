@@ -38,13 +38,12 @@ class SellerActor:
         window = options.window or _default_window([host.size for host in bidders])
         if options.realtime:  # no bidder is waited for, and none waits for another
             links = [RayLink([host], waits_for_notes=False) for host in bidders]
-            clock: Clock = WallClock(
-                to_market, links, window, options.realtime, seller.setup.deadline
-            )
+            wall = WallClock(to_market, links, window, options.realtime, seller.setup.deadline)
+            self._stepper = Stepper(seller, wall)
         else:
             unit, depth = options.window or BLOCK, min(window, 2)
             clock = Clock(to_market, [RayLink(bidders)], window, unit, depth)
-        self._stepper = Stepper(seller, clock)
+            self._stepper = Stepper(seller, clock, actors=1 + len(bidders))
 
     def advance(self, until: int, seconds: float, one_episode: bool) -> StepResult:
         return self._stepper.advance(until, seconds, one_episode)

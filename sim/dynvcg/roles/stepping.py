@@ -9,11 +9,15 @@ from dynvcg.threads import one_blas_thread
 
 _STEP_SECONDS = 0.25  # a long episode is cut into steps of about this time
 _STEP_FRAMES = 8  # and of at most this many full frames, unless they are very short
+_SECONDS_AN_ACTOR = 0.05  # many actors need longer steps, or their calls would take all the time
 
 
 class Stepper:
-    def __init__(self, seller: Seller, clock: Clock) -> None:
+    """`actors` is the number of other processes that each frame waits for."""
+
+    def __init__(self, seller: Seller, clock: Clock, actors: int = 0) -> None:
         self.seller, self._clock = seller, clock
+        self._seconds = max(_STEP_SECONDS, _SECONDS_AN_ACTOR * actors)
         self._length = clock.unit  # rounds in the next step
         self._longest = _STEP_FRAMES * max(clock.window, 1 << 16)
 
@@ -44,7 +48,7 @@ class Stepper:
 
     def _adapt(self, rounds: int, seconds: float) -> None:
         """Slow strategies get short steps, so that progress and checkpoints go on."""
-        if rounds == self._length or seconds > _STEP_SECONDS:
-            affordable = int(rounds * _STEP_SECONDS / max(seconds, 1e-9))
+        if rounds == self._length or seconds > self._seconds:
+            affordable = int(rounds * self._seconds / max(seconds, 1e-9))
             length, unit = min(affordable, 8 * self._length, self._longest), self._clock.unit
             self._length = max(length // unit, 1) * unit
