@@ -117,8 +117,15 @@ def _stop(folder: str) -> None:
         with suppress(psutil.Error):
             if any(folder in word for word in child.cmdline()):
                 processes += [child, *child.children(recursive=True)]
+    kill_all = Node.kill_all_processes
+
+    def kill_at_once(node: Node, **options: Any) -> None:
+        """Ray would give each process a second to save its files, which are deleted anyway."""
+        kill_all(node, **options | {"allow_graceful": False})
+
     try:
-        ray.shutdown()
+        with patch.object(Node, "kill_all_processes", kill_at_once):
+            ray.shutdown()
     finally:
         AuthenticationTokenLoader.instance().reset_cache()
         for process in processes:
