@@ -1,5 +1,7 @@
 import os
 import signal
+import subprocess
+import sys
 import time
 
 import numpy as np
@@ -51,6 +53,32 @@ def test_the_auction_goes_on_and_its_log_replays_it(tmp_path, ray_session, selle
     dynvcg.replay(tmp_path / "live", out=tmp_path / "again")
     for name in ("summary.json", "episodes.parquet", "bidders.parquet", "policy.parquet"):
         assert (tmp_path / "again" / name).read_bytes() == (tmp_path / "live" / name).read_bytes()
+
+
+FIRST_RUN = """
+from pathlib import Path
+import dynvcg
+from dynvcg.engine.recovery import RecoveringRun
+
+def play(self, run, play=RecoveringRun._play):
+    before = set(Path("cache").rglob("*.nbc"))
+    play(self, run)
+    print(len(before), len(set(Path("cache").rglob("*.nbc")) - before))
+
+RecoveringRun._play = play
+bidders = [{"name": name, "values": {"lot": 0.5}, "strategy": "q-learner"} for name in "ab"]
+scenario = {"mechanism": "first-price", "market": {"items": {"lot": 1}}, "bidders": bidders}
+dynvcg.run(scenario, rounds=50, realtime=100, out="live")
+"""
+
+
+def test_the_first_run_after_an_install_compiles_before_its_clock_starts(tmp_path):
+    empty_cache = {**os.environ, "NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+    command = [sys.executable, "-c", FIRST_RUN]
+    printed = subprocess.check_output(command, cwd=tmp_path, env=empty_cache, timeout=300)
+    before, while_playing = map(int, printed.split())
+    assert before > 0
+    assert while_playing == 0
 
 
 def test_a_stalled_bidders_queue_is_bounded():

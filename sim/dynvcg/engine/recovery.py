@@ -11,6 +11,7 @@ from dynvcg.engine.backend import backend_class
 from dynvcg.engine.options import Options
 from dynvcg.engine.run import Checkpoint, Run
 from dynvcg.engine.setup import Setup
+from dynvcg.engine.warm_up import warm_up
 from dynvcg.errors import RoleLostError
 from dynvcg.results.scorecard import Scorecard
 from dynvcg.roles.records import StepResult
@@ -52,6 +53,8 @@ class RecoveringRun:
     def finish(self) -> Scorecard:
         timings, began = self.timings, time.perf_counter()
         with backend_class(self.options).session(self.options):
+            if self.options.realtime:
+                warm_up(self.setup, self.options)
             while True:
                 try:
                     with closing(Run(self.setup, self.options, self.checkpoint)) as run:
