@@ -9,7 +9,8 @@ from dynvcg.threads import one_blas_thread
 
 _STEP_SECONDS = 0.25  # a long episode is cut into steps of about this time
 _STEP_FRAMES = 8  # and of at most this many full frames, unless they are very short
-_SECONDS_AN_ACTOR = 0.05  # many actors need longer steps, or their calls would take all the time
+# Actors work at the same time only within a step, and each step calls them all. Theirs are longer.
+_SECONDS_WITH_ACTORS, _SECONDS_AN_ACTOR = 1.0, 0.05
 
 
 class Stepper:
@@ -17,7 +18,9 @@ class Stepper:
 
     def __init__(self, seller: Seller, clock: Clock, actors: int = 0) -> None:
         self.seller, self._clock = seller, clock
-        self._seconds = max(_STEP_SECONDS, _SECONDS_AN_ACTOR * actors)
+        self._seconds = (
+            (_SECONDS_WITH_ACTORS + _SECONDS_AN_ACTOR * actors) if actors else _STEP_SECONDS
+        )
         self._length = clock.unit  # rounds in the next step
         self._longest = _STEP_FRAMES * max(clock.window, 1 << 16)
 
