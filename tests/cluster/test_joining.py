@@ -18,6 +18,8 @@ from dynvcg_actors import joining
 from dynvcg_actors.session import connect
 from helpers import run_local, two_bidders
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def address(ray_session, monkeypatch):

@@ -12,6 +12,8 @@ import tomli_w
 from dynvcg_actors import private
 from helpers import two_bidders
 
+pytestmark = pytest.mark.slow
+
 THREADS = """
 import threading, psutil, ray, dynvcg
 from concurrent.futures import ThreadPoolExecutor

@@ -13,6 +13,8 @@ from dynvcg.engine import recovery
 from dynvcg.errors import RoleLostError
 from helpers import command, two_bidders
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def under_way(faults):

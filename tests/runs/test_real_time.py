@@ -72,6 +72,7 @@ dynvcg.run(scenario, rounds=50, realtime=100, out="live")
 """
 
 
+@pytest.mark.slow
 def test_the_first_run_after_an_install_compiles_before_its_clock_starts(tmp_path):
     empty_cache = {**os.environ, "NUMBA_CACHE_DIR": str(tmp_path / "cache")}
     command = [sys.executable, "-c", FIRST_RUN]
