@@ -260,6 +260,7 @@ def test_most_scenarios_are_played_and_some_of_every_kind():
         ("items", "sealed", "first-price"),
     ],
 )
+@pytest.mark.slow
 def test_ray_gives_the_same(kind, play, mechanism, ray_session):
     """For the first short scenario of that kind that has a coalition and every kind of event."""
     draws = (d for d in map(Draw, count()) if (d.kind, d.play, d.rounds) == (kind, play, 300))

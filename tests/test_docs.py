@@ -128,6 +128,7 @@ def follow(line):
 
 
 @each_of([page for page in PAGES if blocks(page)])
+@pytest.mark.slow
 def test_the_examples_run(page, tmp_path, monkeypatch, scaled_down):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setitem(sys.modules, "__main__", notebook := ModuleType("__main__"))
