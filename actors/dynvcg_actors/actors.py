@@ -43,13 +43,18 @@ class SellerActor:
         else:
             unit, depth = options.window or BLOCK, min(window, 2)
             clock = Clock(to_market, [RayLink(bidders)], window, unit, depth)
-            self._stepper = Stepper(seller, clock, actors=1 + len(bidders))
+            self._stepper = Stepper(seller, clock, _step_seconds(actors=1 + len(bidders)))
 
     def advance(self, until: int, seconds: float, one_episode: bool) -> StepResult:
         return self._stepper.advance(until, seconds, one_episode)
 
     def save(self) -> list[bytes]:
         return [self._stepper.seller.save()]
+
+
+def _step_seconds(actors: int) -> float:
+    """Actors work at the same time only within a step, and each step calls them all."""
+    return 1.0 + 0.05 * actors
 
 
 def _default_window(sizes: list[int]) -> int:

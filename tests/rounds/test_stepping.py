@@ -6,6 +6,7 @@ import pytest
 
 from dynvcg.protocol.messages import BLOCK
 from dynvcg.roles import stepping
+from dynvcg_actors.actors import _step_seconds
 
 
 def step_seconds(monkeypatch, actors, for_calls, for_a_round):
@@ -25,7 +26,8 @@ def step_seconds(monkeypatch, actors, for_calls, for_a_round):
     )
     clock = SimpleNamespace(unit=BLOCK, window=64 * BLOCK, take_arrivals=list)
     monkeypatch.setattr(stepping, "time", SimpleNamespace(monotonic=lambda: sum(steps)))
-    stepping.Stepper(seller, clock, actors).advance(10**12, 600.0, one_episode=False)
+    on_ray = {"step_seconds": _step_seconds(actors)} if actors else {}
+    stepping.Stepper(seller, clock, **on_ray).advance(10**12, 600.0, one_episode=False)
     return steps
 
 

@@ -7,20 +7,14 @@ from dynvcg.roles.records import StepResult
 from dynvcg.roles.seller import Seller
 from dynvcg.threads import one_blas_thread
 
-_STEP_SECONDS = 0.25  # a long episode is cut into steps of about this time
-_STEP_FRAMES = 8  # and of at most this many full frames, unless they are very short
-# Actors work at the same time only within a step, and each step calls them all. Theirs are longer.
-_SECONDS_WITH_ACTORS, _SECONDS_AN_ACTOR = 1.0, 0.05
+_STEP_FRAMES = 8  # a step has at most this many full frames, unless they are very short
 
 
 class Stepper:
-    """`actors` is the number of other processes that each frame waits for."""
+    """A long episode is cut into steps of about `step_seconds`."""
 
-    def __init__(self, seller: Seller, clock: Clock, actors: int = 0) -> None:
-        self.seller, self._clock = seller, clock
-        self._seconds = (
-            (_SECONDS_WITH_ACTORS + _SECONDS_AN_ACTOR * actors) if actors else _STEP_SECONDS
-        )
+    def __init__(self, seller: Seller, clock: Clock, step_seconds: float = 0.25) -> None:
+        self.seller, self._clock, self._seconds = seller, clock, step_seconds
         self._length = clock.unit  # rounds in the next step
         self._longest = _STEP_FRAMES * max(clock.window, 1 << 16)
 
